@@ -1,0 +1,1 @@
+"""Learning from noisy labels with T-Revision."""

@@ -1,0 +1,1 @@
+"""Public data sets, users' files and augmentation. Knows nothing of training."""

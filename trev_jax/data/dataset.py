@@ -1,0 +1,99 @@
+"""What a loader returns, and the part of it that a method may see."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+
+class Stream(Protocol):
+    """Images that stay on disk until a batch needs them."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """(examples, height, width, channels), as the equivalent uint8 array would have."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        """The stream of these rows. Reads no image."""
+
+    def batches(self, order: np.ndarray) -> Iterator[np.ndarray]:
+        """Yields a uint8 batch for each row of `order`, (steps, batch), reading ahead."""
+
+    def fingerprint(self) -> bytes:
+        """Bytes that change with the list of images. Reads no image."""
+
+
+# Images are uint8, (examples, height, width, channels). Anything else is float32.
+Inputs = np.ndarray | Stream
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Examples and their int32 class numbers."""
+
+    inputs: Inputs
+    labels: np.ndarray
+
+
+@dataclass(frozen=True)
+class Trusted:
+    """Examples whose true class the user vouches for.
+
+    Attributes:
+      inputs: The examples.
+      labels: Their true classes.
+      given: Their noisy labels, or -1 where they have none.
+      validation: More trusted examples, for choosing epochs. Without them some are held out.
+    """
+
+    inputs: Inputs
+    labels: np.ndarray
+    given: np.ndarray
+    validation: Labelled | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A data set as it is stored, before any split or synthetic noise.
+
+    Attributes:
+      inputs: The training examples, in the source's order.
+      labels: Their int32 class numbers as given.
+      classes: The name of each class number.
+      clean_labels: The true classes where they are known. For scoring only.
+      test: Clean test examples. For scoring only.
+      trusted: A trusted set that comes with the data.
+    """
+
+    inputs: Inputs
+    labels: np.ndarray
+    classes: tuple[str, ...]
+    clean_labels: np.ndarray | None = None
+    test: Labelled | None = None
+    trusted: Trusted | None = None
+
+
+@dataclass(frozen=True)
+class NoisyData:
+    """All that a method sees. Clean labels, the true T and the test set have no field here.
+
+    Attributes:
+      inputs: Training and validation examples together.
+      labels: Their noisy int32 class numbers.
+      num_classes: The number of classes, some of which may have no example.
+      train: The rows to train on.
+      validation: The rows that choose epochs.
+      groups: A number for each row; rows that share one stay on one side of any split.
+      trusted: The user's trusted set.
+    """
+
+    inputs: Inputs
+    labels: np.ndarray
+    num_classes: int
+    train: np.ndarray
+    validation: np.ndarray
+    groups: np.ndarray | None = None
+    trusted: Trusted | None = None

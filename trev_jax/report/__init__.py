@@ -1,0 +1,1 @@
+"""Result files, plots and the HTML page. Knows nothing of training."""

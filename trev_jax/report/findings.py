@@ -1,0 +1,56 @@
+"""What a run found, in the form that the result files and the page are written from."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# An example as its owner knows it: a uint8 picture (height, width, channels), or a row's cells.
+Example = np.ndarray | Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The outcome of one run. Matrices are (classes, classes), with true classes as rows.
+
+    Attributes:
+      title: The name of the data.
+      method: The method's name.
+      seed: The run's seed.
+      classes: The class names.
+      transition: The valid estimate of T.
+      label_issues: A row for each example, in input order: `index`, `given_label` (missing where
+        it had none), `predicted_label`, `label_quality` (NaN without a label), `is_label_issue`,
+        then any columns to carry along, such as an id.
+      transition_initial: T̂, the first estimate.
+      slack: ΔT, for a method that has a T of its own.
+      transition_interval: (2, classes, classes), the low and high ends of 90% intervals.
+      true_transition: The T that made the noise, where it is known.
+      stages: `name`, `epochs`, `best_epoch` (from 1) and `seconds` of each stage.
+      history: The lines of `metrics.jsonl`: `stage`, `epoch` (from 1), `train_loss`,
+        `validation_loss`, `validation_error`, and where the true T is known `transition_error`
+        and `transition_error_raw`.
+      scores: Further entries of `results.json`, such as `test_accuracy` and `transition_error`.
+      example: Looks up an example by its `index`.
+      annotators: Who gave each label, aligned with `label_issues`.
+      notes: Sentences that the reader should see before trusting the result.
+    """
+
+    title: str
+    method: str
+    seed: int
+    classes: Sequence[str]
+    transition: np.ndarray
+    label_issues: pd.DataFrame
+    transition_initial: np.ndarray | None = None
+    slack: np.ndarray | None = None
+    transition_interval: np.ndarray | None = None
+    true_transition: np.ndarray | None = None
+    stages: Sequence[Mapping[str, Any]] = ()
+    history: Sequence[Mapping[str, Any]] = ()
+    scores: Mapping[str, Any] = field(default_factory=dict)
+    example: Callable[[int], Example] | None = None
+    annotators: Sequence[str] | None = None
+    notes: Sequence[str] = ()

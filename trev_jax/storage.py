@@ -1,0 +1,51 @@
+"""Writing files whole, and the version of the formats they are in."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+FORMAT_VERSION = 1
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    """Replaces `path` atomically: a kill or a full disk leaves the old file as it was."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Writes `content` with the format version."""
+    versioned = {"format_version": FORMAT_VERSION, **content}
+    write_whole(path, json.dumps(versioned, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Reads what `write_json` wrote, format version included."""
+    try:
+        content = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+    check_version(content, path)
+    return content
+
+
+def check_version(content: Any, path: Path) -> None:
+    """Refuses content that is not ours, or that a later release wrote."""
+    version = content.get("format_version") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise ValueError(f"{path} was not written by trev_jax: it has no format version.")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade trev_jax."
+        )

@@ -1,0 +1,1 @@
+"""The one training loop: state, the pmap-ed step, epochs and checkpoints."""
