@@ -1,0 +1,74 @@
+"""The result files of a workdir."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trev_jax import spreadsheet, storage
+from trev_jax.report import page
+from trev_jax.report.findings import Findings
+
+
+def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
+    """Writes the result files that `workdir` lacks, and returns the content of `results.json`.
+
+    A file that exists is left alone, since users write corrections into `label_issues.csv`.
+    `results.json` comes last, so that its presence marks a finished run.
+    """
+    workdir.mkdir(parents=True, exist_ok=True)
+    writers: dict[str, Callable[[Findings], str]] = {
+        "transition.csv": _transition_csv,
+        "label_issues.csv": _label_issues_csv,
+        "report.html": page.render,
+    }
+    for name, write in writers.items():
+        if not (workdir / name).exists():
+            storage.write_whole(workdir / name, write(findings))
+    path = workdir / "results.json"
+    if not path.exists():
+        storage.write_json(path, _results(findings))
+    return storage.read_json(path)
+
+
+def _transition_csv(findings: Findings) -> str:
+    frame = pd.DataFrame(np.asarray(findings.transition, float), columns=list(findings.classes))
+    frame.insert(0, "true_class", list(findings.classes), allow_duplicates=True)
+    return spreadsheet.to_csv(frame)
+
+
+def _label_issues_csv(findings: Findings) -> str:
+    return spreadsheet.to_csv(findings.label_issues.sort_values("label_quality", kind="stable"))
+
+
+def _results(findings: Findings) -> dict[str, Any]:
+    issues = findings.label_issues
+    return _plain(
+        {
+            "title": findings.title,
+            "method": findings.method,
+            "seed": findings.seed,
+            **findings.scores,
+            "num_examples": len(issues),
+            "num_unlabelled": issues["given_label"].isna().sum(),
+            "num_label_issues": issues["is_label_issue"].sum(),
+            "notes": list(findings.notes),
+            "stages": list(findings.stages),
+            "classes": list(findings.classes),
+            "transition": findings.transition,
+            "transition_initial": findings.transition_initial,
+            "slack": findings.slack,
+            "transition_interval": findings.transition_interval,
+        }
+    )
+
+
+def _plain(value: Any) -> Any:
+    """`value` with arrays and their scalars as the lists and numbers that JSON takes."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

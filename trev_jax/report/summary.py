@@ -1,0 +1,87 @@
+"""The text printed at the end of a run."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from trev_jax.report import confusions
+
+_MAX_CLASSES = 12
+_MAX_NAME = 24
+
+
+def summary(results: Mapping[str, Any], workdir: Path | str) -> str:
+    """A screenful about the content of `results.json`."""
+    names = [_printable(name) for name in results["classes"]]
+    transition = np.asarray(results["transition"])
+    show = _matrix if len(names) <= _MAX_CLASSES else _largest_confusions
+    blocks = [
+        show(transition, names),
+        _figures(results),
+        [f"Note: {note}" for note in results["notes"]],
+        [
+            f"Open {Path(workdir) / 'report.html'}",
+            "Beside it: label_issues.csv (worst label first), transition.csv, results.json",
+        ],
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _figures(results: Mapping[str, Any]) -> list[str]:
+    lines = []
+    if (accuracy := results.get("test_accuracy")) is not None:
+        lines.append(f"Test accuracy: {accuracy:.2%}")
+    if (error := results.get("transition_error")) is not None:
+        first = results.get("transition_error_initial")
+        before = "" if first is None else f" (first estimate: {first:.4f})"
+        lines.append(f"Error of T: {error:.4f}{before}")
+    flagged, unlabelled = results["num_label_issues"], results["num_unlabelled"]
+    labelled = results["num_examples"] - unlabelled
+    lines.append(f"Labels likely wrong: {flagged:,} of {labelled:,} ({flagged / labelled:.1%})")
+    if unlabelled:
+        lines.append(f"Examples without a label, given a prediction: {unlabelled:,}")
+    return lines
+
+
+def _matrix(transition: np.ndarray, names: Sequence[str]) -> list[str]:
+    # Long names would push the columns off the screen, so those are numbered.
+    heads = list(names)
+    if max(map(_width, names)) > 5:
+        heads = [f"#{number}" for number in range(1, len(names) + 1)]
+        names = [f"{name} {head:>3}" for name, head in zip(names, heads, strict=True)]
+    margin = max(map(_width, names))
+    lines = [
+        "T, in per cent (rows: true class, columns: given label)",
+        " " * margin + "".join(_right(head, 6) for head in heads),
+    ]
+    for name, row in zip(names, transition, strict=True):
+        lines.append(_right(name, margin) + "".join(f"{100 * entry:6.1f}" for entry in row))
+    return lines
+
+
+def _largest_confusions(transition: np.ndarray, names: Sequence[str]) -> list[str]:
+    lines = [
+        f"{transition[row, column]:7.1%} of {names[row]} is labelled {names[column]}"
+        for row, column in confusions.largest(transition, 8)
+    ]
+    if not lines:
+        return [f"None of the {len(names):,} classes is confused with another."]
+    return [f"Largest confusions among {len(names):,} classes", *lines]
+
+
+def _printable(name: str) -> str:
+    """The name cut to length, without line breaks or codes that a terminal would obey."""
+    name = "".join(character if character.isprintable() else " " for character in name)
+    half = _MAX_NAME // 2
+    return name if len(name) <= _MAX_NAME else f"{name[: half - 1]}…{name[-half:]}"
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def _right(text: str, width: int) -> str:
+    return " " * (width - _width(text)) + text
