@@ -29,7 +29,8 @@ def to_csv(frame: pd.DataFrame) -> str:
         {position: _escape_column(column) for position, (_, column) in enumerate(frame.items())}
     )
     header = [escape(str(name)) for name in frame.columns]
-    return escaped.to_csv(index=False, header=header, lineterminator="\n")
+    # With "\n" alone, Python 3.11 leaves a cell holding "\r" unquoted, which splits its row.
+    return escaped.to_csv(index=False, header=header, lineterminator="\r\n")
 
 
 def _escape_column(column: pd.Series) -> pd.Series:
