@@ -5,15 +5,51 @@ from pathlib import Path
 
 import numpy as np
 
-from trev_jax.data import idx
+from trev_jax.data import cifar, clothing1m, idx, stream
 from trev_jax.data.dataset import Dataset, Labelled
+
+_FIXED_SIZE = ("digits", "mnist", "fashion_mnist", "cifar10", "cifar100", "cifar10n")
+NAMES = (*_FIXED_SIZE, "clothing1m")
 
 
 def load(name: str, directory: str = "", label_set: str = "", image_size: int = 0) -> Dataset:
-    """Loads a public set."""
-    if name == "digits":
-        return _digits()
-    return idx.load(name, _root(directory))
+    """Loads a public set, downloading it if that is possible and needed.
+
+    Args:
+      name: One of `NAMES`, or an image classification set that tensorflow-datasets has prepared.
+      directory: Where the files are or go. Empty means `TREV_DATA_DIR`, else the folder of
+        tensorflow-datasets.
+      label_set: For `cifar10n`: aggregate (the default), random1 to random3, worst or clean.
+      image_size: For `clothing1m` and prepared sets: the side that images are scaled and
+        centre-cropped to. 0 means their stored size if they share one, else 256.
+    """
+    if label_set and name != "cifar10n":
+        raise ValueError(f"Only cifar10n has label sets, but {name} was given {label_set!r}.")
+    if image_size < 0:
+        raise ValueError(f"The image size must be positive, or 0 for the default: {image_size}.")
+    if image_size and name in _FIXED_SIZE:
+        raise ValueError(f"{name} is used at its own size. Leave the image size at 0.")
+    root = _root(directory)
+    match name:
+        case "digits":
+            return _digits()
+        case "mnist" | "fashion_mnist":
+            return idx.load(name, root)
+        case "cifar10" | "cifar100":
+            return cifar.load(name, root)
+        case "cifar10n":
+            return cifar.load_noisy(root, label_set or "aggregate")
+        case "clothing1m":
+            return clothing1m.load(root, image_size or stream.DEFAULT_SIZE)
+
+    from trev_jax.data import prepared  # Imports tensorflow-datasets.
+
+    if (builder := prepared.find(name, root)) is None:
+        raise ValueError(
+            f"Unknown data set {name!r}. Choose from {', '.join(NAMES)}, or prepare it first: "
+            f"tfds build {name} --data_dir '{root}'"
+        )
+    return prepared.load(builder, image_size)
 
 
 def _root(directory: str) -> Path:
