@@ -11,7 +11,7 @@ import numpy as np
 _CHARTS = (
     ("Loss", 1, {"validation_loss": "validation", "train_loss": "training"}),
     ("Error on the noisy validation labels, %", 100, {"validation_error": "validation"}),
-    ("Error of T", 1, {"transition_error": "valid", "transition_error_raw": "raw"}),
+    ("Error of T", 1, {"transition_error": "projected", "transition_error_raw": "raw"}),
 )
 
 

@@ -28,13 +28,12 @@ def render(findings: Findings) -> str:
         annotators = _flag_rates(pd.Series(findings.annotators)[has_label], flags)
     return _template().render(
         findings=findings,
-        max_rows=_MAX_ROWS,
         labelled=len(labelled),
         unlabelled=len(issues) - len(labelled),
         flagged=int(flags.sum()),
         expected=round(float((1 - labelled["label_quality"].astype(float)).sum())),
         confusions=_confusions(findings),
-        suspects=_suspects(findings, labelled),
+        suspects=_suspects(findings, labelled[flags] if flags.any() else labelled),
         by_class=_flag_rates(labelled["given_label"], flags),
         by_annotator=annotators,
         maps=_heat_maps(findings),
@@ -94,16 +93,16 @@ def _confusions(findings: Findings) -> list[dict[str, Any]]:
     return sorted(rows, key=lambda row: -row["share"])
 
 
-def _suspects(findings: Findings, labelled: pd.DataFrame) -> list[dict[str, Any]]:
+def _suspects(findings: Findings, issues: pd.DataFrame) -> list[dict[str, Any]]:
     suspects = []
-    for row in labelled.nsmallest(_MAX_PICTURES, "label_quality").to_dict("records"):
+    for row in issues.nsmallest(_MAX_PICTURES, "label_quality").to_dict("records"):
         example = findings.example(int(row["index"])) if findings.example else {}
         carried = [
             (name, cell)
             for name, cell in row.items()
             if name not in _OWN_COLUMNS and pd.notna(cell)
         ]
-        suspect = {"row": row, "carried": carried, "picture": None, "cells": []}
+        suspect: dict[str, Any] = {"row": row, "carried": carried, "picture": None, "cells": []}
         if isinstance(example, np.ndarray):
             suspect["picture"] = pictures.thumbnail(example)
         else:
@@ -115,7 +114,7 @@ def _suspects(findings: Findings, labelled: pd.DataFrame) -> list[dict[str, Any]
 def _flag_rates(groups: pd.Series, flags: np.ndarray) -> pd.DataFrame:
     """The share of flagged labels in each group, with Wilson's interval.
 
-    Groups are ranked by the interval's low end, so that one bad label out of one is not on top.
+    Groups are ranked by the interval's low end, so that a few unlucky labels count for less.
     """
     codes, names = pd.factorize(groups)
     known = codes >= 0
