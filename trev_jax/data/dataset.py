@@ -47,12 +47,15 @@ class Trusted:
       labels: Their true classes.
       given: Their noisy labels, or -1 where they have none.
       validation: More trusted examples, for choosing epochs. Without them some are held out.
+      random_sample: False if the examples were picked for looking wrong, as corrections are.
+        They then say nothing about the rate of noise.
     """
 
     inputs: Inputs
     labels: np.ndarray
     given: np.ndarray
     validation: Labelled | None = None
+    random_sample: bool = True
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,63 @@
+"""Making an experiment of a clean data set: fewer rows, synthetic noise and a trusted set."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trev_jax.data.dataset import Dataset, Labelled, Trusted
+from trev_jax.transition import estimators, noise
+
+
+def first(dataset: Dataset, train_size: int, test_size: int) -> Dataset:
+    """Keeps the first examples of the training and test sets; 0 keeps all."""
+    if 0 < train_size < len(dataset.labels):
+        dataset = take(dataset, np.arange(train_size))
+    if dataset.test and 0 < test_size < len(dataset.test.labels):
+        rows = np.arange(test_size)
+        test = Labelled(dataset.test.inputs[rows], dataset.test.labels[rows])
+        dataset = replace(dataset, test=test)
+    return dataset
+
+
+def take(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    """Keeps these training examples."""
+    clean = None if dataset.clean_labels is None else dataset.clean_labels[rows]
+    return replace(
+        dataset, inputs=dataset.inputs[rows], labels=dataset.labels[rows], clean_labels=clean
+    )
+
+
+def noise_matrix(kind: str, rate: float, matrix: ArrayLike, num_classes: int) -> np.ndarray:
+    """The T of a kind of noise: `symmetric`, `pair`, `matrix` or `none`."""
+    if kind == "matrix":
+        return noise.checked(matrix, num_classes)
+    if kind == "none":
+        return np.eye(num_classes)
+    return (noise.symmetric if kind == "symmetric" else noise.pair)(num_classes, rate)
+
+
+def with_noise(
+    dataset: Dataset, transition: np.ndarray, rng: np.random.Generator
+) -> tuple[Dataset, np.ndarray | None]:
+    """Draws new labels through `transition`, and gives the T from true classes to them if known.
+
+    Where the labels were noisy already, that T is counted against the clean ones.
+    """
+    noisy = replace(dataset, labels=noise.corrupt(dataset.labels, transition, rng))
+    clean = dataset.clean_labels
+    if clean is None:
+        return noisy, None
+    if np.array_equal(clean, dataset.labels):
+        return noisy, transition
+    return noisy, estimators.confusion(clean, noisy.labels, len(transition))
+
+
+def with_trusted(dataset: Dataset, size: int, rng: np.random.Generator) -> Dataset:
+    """Hands over the clean labels of `size` random examples as a trusted set."""
+    if dataset.clean_labels is None or size > len(dataset.labels):
+        known = 0 if dataset.clean_labels is None else len(dataset.labels)
+        raise ValueError(f"data.trusted is {size}, but the data has {known} clean labels.")
+    rows = rng.choice(len(dataset.labels), size, replace=False)
+    trusted = Trusted(dataset.inputs[rows], dataset.clean_labels[rows], dataset.labels[rows])
+    return replace(dataset, trusted=trusted)

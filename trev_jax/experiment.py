@@ -1,0 +1,165 @@
+"""One run: the data, then a method, then the report."""
+
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+from scipy.special import softmax
+
+from trev_jax import losses, methods, models, settings, storage, workdir as workdirs
+from trev_jax.data import public, split, synthetic
+from trev_jax.data.dataset import Dataset, Inputs, NoisyData
+from trev_jax.methods import Stage, Trainer
+from trev_jax.models.network import Network
+from trev_jax.report import files
+from trev_jax.report.findings import Findings
+from trev_jax.scores import EpochLog, Truth
+from trev_jax.training.checkpoint import Checkpoints
+from trev_jax.transition.issues import label_issues
+
+_RESULT_FILES = ("results.json", "transition.csv", "label_issues.csv", "report.html")
+
+
+def train_and_evaluate(
+    config: ConfigDict, workdir: str | os.PathLike[str] | None = None, *, progress: bool = True
+) -> dict[str, Any]:
+    """Runs `config`, or resumes it, and writes the result files to `workdir`.
+
+    Args:
+      config: As `load_config` or `default_config` gives it.
+      workdir: By default a folder under `runs/`, named after the settings and the data.
+      progress: Whether to show progress bars.
+
+    Returns:
+      The content of `results.json`, and the folder as `workdir`.
+
+    Raises:
+      ValueError: For bad settings or data, or a workdir that belongs to another run.
+    """
+    config = settings.complete(config)
+    settings.check(config)
+    return run(config, load(config), Path(workdir) if workdir else None, progress=progress)
+
+
+def load(config: ConfigDict) -> Dataset:
+    """The data set that `config` names."""
+    data = config.data
+    dataset = public.load(data.name, data.dir, data.label_set, data.image_size)
+    return synthetic.first(dataset, data.train_size, data.test_size)
+
+
+def run(
+    config: ConfigDict,
+    dataset: Dataset,
+    workdir: Path | None,
+    *,
+    progress: bool,
+    shared: Path | None = None,
+) -> dict[str, Any]:
+    """`train_and_evaluate` on loaded data. Runs that name one `shared` folder share stages."""
+    noise = config.noise
+    transition = synthetic.noise_matrix(noise.kind, noise.rate, noise.matrix, len(dataset.classes))
+    network = _network(config, dataset)
+    fingerprint = workdirs.fingerprint(dataset)
+    workdir = workdir or workdirs.default(config.data.name, config, fingerprint)
+    with workdirs.claim(workdir, config, fingerprint):
+        if all((workdir / name).exists() for name in _RESULT_FILES):
+            results = storage.read_json(workdir / "results.json")
+        else:
+            checkpoints = Checkpoints(workdir / "checkpoints", shared and shared / fingerprint[:8])
+            findings = _learn(config, dataset, transition, network, checkpoints, progress)
+            is_writer = jax.process_index() == 0
+            results = files.write_results(findings, workdir) if is_writer else {**findings.scores}
+    return {**results, "workdir": str(workdir)}
+
+
+def _network(config: ConfigDict, dataset: Dataset) -> Network:
+    options = config.model.to_dict()
+    name, module = options.pop("name"), options.pop("module")
+    classes = len(dataset.classes)
+    network = models.build(module or name, classes, settings.pipeline(config), **options)
+    network.check(dataset.inputs, classes)
+    return network
+
+
+def _learn(
+    config: ConfigDict,
+    dataset: Dataset,
+    transition: np.ndarray,
+    network: Network,
+    checkpoints: Checkpoints,
+    progress: bool,
+) -> Findings:
+    new_trainer = functools.partial(
+        Trainer,
+        network,
+        seed=config.seed,
+        batch_size=config.batch_size,
+        checkpoints=checkpoints,
+        progress=progress,
+    )
+    source, positions = dataset.inputs, np.arange(len(dataset.labels))
+    if config.data.remove_anchors:
+        positions = _without_anchors(config, dataset, new_trainer)
+        dataset = synthetic.take(dataset, positions)
+    dataset, true_transition = synthetic.with_noise(dataset, transition, _rng(config, 0))
+    if config.data.trusted:
+        dataset = synthetic.with_trusted(dataset, config.data.trusted, _rng(config, 1))
+    truth = Truth(dataset.clean_labels, true_transition, dataset.test)
+    data = _noisy_data(config, dataset, dataset.labels)
+
+    log = EpochLog(checkpoints.folder.parent / "metrics.jsonl", truth.transition)
+    trainer = new_trainer(data, on_epoch=log)
+    result = methods.get(config.method)(trainer, settings.recipe(config))
+
+    issues = label_issues(result.posterior, data.labels, result.transition, dataset.classes)
+    issues["index"] = positions
+    scores = truth.score(result, network, data.labels, issues["is_label_issue"].to_numpy())
+    return Findings(
+        title=config.data.name,
+        method=config.method,
+        seed=config.seed,
+        classes=dataset.classes,
+        transition=result.transition,
+        label_issues=issues,
+        transition_initial=result.transition_initial,
+        slack=result.slack,
+        transition_interval=result.interval,
+        true_transition=truth.transition,
+        stages=trainer.stages,
+        history=log.lines,
+        scores={**scores, **result.facts},
+        example=functools.partial(_picture, source),
+        notes=result.notes,
+    )
+
+
+def _without_anchors(config: ConfigDict, dataset: Dataset, new_trainer: Any) -> np.ndarray:
+    """The rows of the paper's N/A data. Making it takes clean labels, before any noise is drawn."""
+    if dataset.clean_labels is None:
+        raise ValueError(f"data.remove_anchors needs clean labels; {config.data.name} has none.")
+    trainer = new_trainer(_noisy_data(config, dataset, dataset.clean_labels))
+    stage = Stage("find_anchors", losses.cross_entropy, settings.recipe(config).estimate)
+    logits = trainer.logits(trainer.run(stage, trainer.initial_model(draw=-1)))
+    # In float64, since the posteriors of the surest examples all round to 1 in float32.
+    posterior = softmax(logits.astype(float), axis=1)
+    return split.without_anchors(posterior, dataset.clean_labels, config.data.remove_anchors)
+
+
+def _noisy_data(config: ConfigDict, dataset: Dataset, labels: np.ndarray) -> NoisyData:
+    rows = split.hold_out(len(labels), config.data.validation_share, _rng(config, 2))
+    return NoisyData(dataset.inputs, labels, len(dataset.classes), *rows, trusted=dataset.trusted)
+
+
+def _rng(config: ConfigDict, purpose: int) -> np.random.Generator:
+    return np.random.default_rng([config.seed, purpose])
+
+
+def _picture(inputs: Inputs, index: int) -> np.ndarray:
+    if isinstance(inputs, np.ndarray):
+        return inputs[index]
+    return next(inputs.batches(np.array([[index]])))[0]

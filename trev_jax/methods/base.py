@@ -1,0 +1,106 @@
+"""What a method is given and what it returns."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from trev_jax.training.stage import Schedule
+from trev_jax.training.state import Model
+from trev_jax.training.trainer import Trainer
+from trev_jax.transition import estimators, noise
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The settings of the methods. The defaults suit small networks on standardised features.
+
+    Attributes:
+      estimate: Step 1 of Algorithm 1, plain cross-entropy.
+      initialise: Step 3, and the one stage of `ce`.
+      revise: Step 4, for the network and ΔT alike.
+      fine_tune: The last stage when there is a trusted set.
+      selection: The stage of `decoupling`, `mentornet` and `coteaching`.
+      volminnet: The network's side of `volminnet`.
+      anchor_quantile: The rank of the example that stands for its class; 1 is the highest.
+      project: Whether step 4 trains with T̂ + ΔT made valid.
+      noise_rate: The share of wrong labels, for methods that need it. None estimates it.
+      reading: For `auto`, what a label that disagrees with the features is: `noise`, `overlap`
+        between classes, or `auto` to let the data decide.
+      zeros: For `auto`, a boolean (classes, classes) mask of entries of T known to be zero.
+      prior: For `auto`, the prior on the rows of T: `auto`, `none`, `shared` or `sparse`.
+      revisions: How often T is revised. None is the method's own number.
+    """
+
+    estimate: Schedule = Schedule(10, 0.02, decay="cosine", weight_decay=5e-4)
+    initialise: Schedule = Schedule(30, 0.02, decay="cosine", weight_decay=5e-4)
+    revise: Schedule = Schedule(10, 5e-7, "adam")
+    fine_tune: Schedule = Schedule(5, 1e-3)
+    selection: Schedule = Schedule(30, 1e-3, "adam", 0.9, 0.0, "linear", (12,))
+    volminnet: Schedule = Schedule(30, 0.01)
+    anchor_quantile: float = 0.97
+    project: bool = False
+    noise_rate: float | None = None
+    reading: str = "auto"
+    zeros: np.ndarray | None = None
+    prior: str = "auto"
+    revisions: int | None = None
+
+    def __post_init__(self) -> None:
+        needs = {
+            "anchor_quantile must be above 0 and at most 1": 0 < self.anchor_quantile <= 1,
+            "noise_rate must be from 0 to below 1": 0 <= (self.noise_rate or 0) < 1,
+            "reading must be auto, noise or overlap": self.reading in ("auto", "noise", "overlap"),
+            "prior must be auto, none, shared or sparse": self.prior
+            in ("auto", "none", "shared", "sparse"),
+            "revisions must be 1 or more": self.revisions is None or self.revisions >= 1,
+        }
+        for need, met in needs.items():
+            if not met:
+                raise ValueError(f"{need}.")
+
+
+@dataclass(frozen=True)
+class Result:
+    """What a method learned.
+
+    Attributes:
+      model: The classifier.
+      transition_initial: T̂.
+      slack: ΔT, or None for a method without a T of its own.
+      posterior: The clean posterior of every row of the data, for judging its label; made
+        without that label where the method can afford it.
+      interval: (2, classes, classes), the low and high ends of 90% intervals for T.
+      facts: Further entries for `results.json`.
+      notes: Sentences that the user should read before trusting the result.
+    """
+
+    model: Model
+    transition_initial: np.ndarray
+    slack: np.ndarray | None
+    posterior: np.ndarray
+    interval: np.ndarray | None = None
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def transition(self) -> np.ndarray:
+        """T̂ + ΔT, made valid."""
+        return noise.project(self.transition_initial + (0 if self.slack is None else self.slack))
+
+    @classmethod
+    def of(cls, trainer: Trainer, model: Model) -> "Result":
+        """The result of a model that was trained with a T."""
+        slack = np.asarray(model.params["slack"], float)
+        return cls(model, np.asarray(model.transition, float), slack, trainer.posterior(model))
+
+    @classmethod
+    def counted(cls, trainer: Trainer, model: Model, **facts: Any) -> "Result":
+        """The result of a model without a T, which is then counted from its predictions."""
+        posterior = trainer.posterior(model)
+        transition = estimators.from_counts(posterior, trainer.data.labels)
+        return cls(model, transition, None, posterior, facts=facts)
+
+
+Method = Callable[[Trainer, Recipe], Result]

@@ -1,0 +1,62 @@
+"""The three uses of a trusted set. Without one, each leaves things as they are."""
+
+import numpy as np
+
+from trev_jax import losses
+from trev_jax.data import split
+from trev_jax.data.dataset import Labelled, NoisyData, Trusted
+from trev_jax.methods.base import Recipe
+from trev_jax.training.stage import Stage
+from trev_jax.training.state import Model
+from trev_jax.training.trainer import Trainer
+from trev_jax.transition import estimators
+
+
+def improve_transition(trainer: Trainer, noisy_model: Model, estimate: np.ndarray) -> np.ndarray:
+    """Replaces each row of T̂ that the trusted set can speak for.
+
+    A row is counted from the class's examples that have both labels. Failing those, it is the
+    noisy classifier's mean posterior on the class. Examples that were picked for looking wrong
+    would overstate the noise, so only a random sample is used.
+    """
+    trusted, classes = trainer.data.trusted, trainer.data.num_classes
+    if trusted is None or not trusted.random_sample:
+        return estimate
+    both = trusted.given >= 0
+    counted = estimators.confusion(trusted.labels[both], trusted.given[both], classes)
+    estimate = estimate.copy()
+    for true_class in np.unique(trusted.labels):
+        members = trusted.labels == true_class
+        if both[members].any():
+            estimate[true_class] = counted[true_class]
+        else:
+            on_trusted = trainer.on(_as_data(trainer, trusted))
+            estimate[true_class] = on_trusted.posterior(noisy_model, np.flatnonzero(members)).mean(0)
+    return estimate
+
+
+def validation(trainer: Trainer) -> Labelled | None:
+    """The trusted examples that choose the epoch of ΔT."""
+    trusted = trainer.data.trusted
+    if trusted is None or not trusted.random_sample:
+        return None
+    return trusted.validation or Labelled(trusted.inputs, trusted.labels)
+
+
+def fine_tune(trainer: Trainer, recipe: Recipe, model: Model) -> Model:
+    """Trains the classifier on the trusted labels, and leaves T̂ and ΔT alone."""
+    trusted = trainer.data.trusted
+    if trusted is None:
+        return model
+    data = _as_data(trainer, trusted)
+    judge = trusted.validation or Labelled(data.inputs[data.validation], data.labels[data.validation])
+    stage = Stage("fine_tune", losses.cross_entropy, recipe.fine_tune)
+    return trainer.on(data).run(stage, model, clean_validation=judge)
+
+
+def _as_data(trainer: Trainer, trusted: Trusted) -> NoisyData:
+    size = len(trusted.labels)
+    train = held_out = np.arange(size)
+    if trusted.validation is None and size > 1:
+        train, held_out = split.hold_out(size, 0.2, trainer.rng("trusted"))
+    return NoisyData(trusted.inputs, trusted.labels, trainer.data.num_classes, train, held_out)

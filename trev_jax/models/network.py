@@ -1,0 +1,88 @@
+"""A Flax module with its input pipeline, behind the two calls that training makes."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from trev_jax.data.augment import Pipeline
+from trev_jax.data.dataset import Inputs
+
+Variables = dict[str, Any]
+
+# The arguments by which modules are told that they are training, and the value that says so.
+_TRAINING_FLAGS = {"train": True, "training": True, "deterministic": False}
+
+
+@dataclass(frozen=True)
+class Network:
+    """What is trained. Equal networks share their compiled code.
+
+    Attributes:
+      module: Maps a batch to logits. It may take `train`, `training` or `deterministic`, draw
+        from the `dropout` stream, and keep state such as BatchNorm's.
+      pipeline: Prepares the module's input.
+      pretrained: Replaces freshly drawn variables.
+      loops_on_cpu: Whether the module is fast inside a compiled loop on a CPU. XLA's own
+        convolution is several times slower there than outside one.
+    """
+
+    module: nn.Module = field(hash=False)  # A module with a list among its fields has no hash.
+    pipeline: Pipeline = field(default_factory=Pipeline)
+    pretrained: Callable[[Variables], Variables] | None = None
+    loops_on_cpu: bool = False
+
+    def check(self, inputs: Inputs, num_classes: int) -> None:
+        """Refuses, without computing anything, a network that does not fit the data."""
+        logits, _ = jax.eval_shape(functools.partial(_init, self, _one_of(inputs)), 0)
+        if getattr(logits, "shape", None) != (1, num_classes):
+            raise ValueError(
+                f"The network must give {num_classes} logits an example, one for each class; "
+                f"for one example it gave shape {jax.tree.map(jnp.shape, logits)}."
+            )
+
+    def init(self, seed: int, inputs: Inputs) -> Variables:
+        """Draws the variables for examples like `inputs`."""
+        variables = _variables(self, _one_of(inputs), seed)
+        return self.pretrained(variables) if self.pretrained else variables
+
+    def logits(self, variables: Variables, inputs: jax.Array) -> jax.Array:
+        """Evaluates stored examples."""
+        logits: Any = self.module.apply(variables, self.pipeline(inputs), **self._flags(False))
+        return logits.astype(jnp.float32)
+
+    def train_logits(
+        self, params: Variables, state: Variables, prepared: jax.Array, key: jax.Array
+    ) -> tuple[jax.Array, Variables]:
+        """The logits of a batch that has been through the pipeline, and the module's new state."""
+        logits, state = self.module.apply(
+            {"params": params, **state},
+            prepared,
+            rngs={"dropout": key},
+            mutable=list(state),
+            **self._flags(True),
+        )
+        return logits.astype(jnp.float32), dict(state)
+
+    def _flags(self, training: bool) -> dict[str, Any]:
+        taken = inspect.signature(self.module.__call__).parameters
+        return {name: training == on for name, on in _TRAINING_FLAGS.items() if name in taken}
+
+
+def _one_of(inputs: Inputs) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct((1, *inputs.shape[1:]), getattr(inputs, "dtype", jnp.uint8))
+
+
+def _init(network: Network, example: jax.ShapeDtypeStruct, seed: int) -> tuple[Any, Any]:
+    inputs = network.pipeline(jnp.zeros(example.shape, example.dtype))
+    return network.module.init_with_output(jax.random.key(seed), inputs, **network._flags(False))
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _variables(network: Network, example: jax.ShapeDtypeStruct, seed: int) -> Variables:
+    return _init(network, example, seed)[1]

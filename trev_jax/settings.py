@@ -1,0 +1,192 @@
+"""The config: its keys and defaults, loading it, overriding it, and reading it into types."""
+
+import ast
+import dataclasses
+import difflib
+import inspect
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict, config_dict
+
+from trev_jax import methods, plugins
+from trev_jax.data.augment import Pipeline
+from trev_jax.methods import Recipe, Schedule
+
+_NOISE_KINDS = ("symmetric", "pair", "matrix", "none")
+
+
+def default_config() -> ConfigDict:
+    """Every key with its default, for a config file to start from. See docs/configs.md."""
+    config = ConfigDict(
+        {
+            "method": "reweight_r",
+            "seed": 0,
+            "batch_size": 128,
+            "noise": {"kind": "none", "rate": 0.0, "matrix": config_dict.placeholder(object)},
+            "data": {
+                "name": "digits",
+                "dir": "",
+                "label_set": "",
+                "image_size": 0,
+                "train_size": 0,
+                "test_size": 0,
+                "validation_share": 0.1,
+                "remove_anchors": 0.0,
+                "trusted": 0,
+                "mean": (),
+                "std": (),
+            },
+            "augment": {"flip": False, "pad": 0, "crop": 0},
+            "model": {
+                "name": "mlp",
+                "module": config_dict.placeholder(object),
+                "hidden": (256,),
+                "use_bias": True,
+                "dtype": "float32",
+                "weights": "",
+            },
+            **dataclasses.asdict(Recipe()),
+            "noise_rate": config_dict.placeholder(float),
+            "zeros": config_dict.placeholder(object),
+            "revisions": config_dict.placeholder(int),
+        }
+    )
+    return config.lock()
+
+
+def load_config(reference: str) -> ConfigDict:
+    """Loads `path/to/file.py[:variant]`.
+
+    Where no such file exists, `configs/NAME.py`, or just `NAME`, means the packaged config.
+    """
+    name, colon, variant = reference.rpartition(":")
+    if not colon or variant.endswith(".py"):
+        name, variant = reference, ""
+    module = plugins.import_file(_find(Path(name)))
+    get_config = getattr(module, "get_config", None)
+    if get_config is None:
+        raise ValueError(f"{name} is no config: it does not define get_config().")
+    variants = getattr(module, "VARIANTS", None)
+    if not inspect.signature(get_config).parameters:
+        variants = ()
+    if variant and variants is not None and variant not in variants:
+        known = ", ".join(variants) or "none"
+        raise ValueError(f"Unknown variant {variant!r} of {name}. Its variants: {known}.")
+    try:
+        return complete(get_config(variant) if variant else get_config())
+    except (AttributeError, KeyError, TypeError) as error:
+        raise ValueError(f"{name}: {error}") from None
+
+
+def _find(path: Path) -> Path:
+    if path.is_file():
+        return path
+    package = Path(__file__).parent
+    # A wheel has the configs inside the package, and a checkout beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    packaged = {file.stem: file for file in sorted(folder.glob("[!_]*.py"))}
+    if path.parent in (Path(), Path("configs")) and path.stem in packaged:
+        return packaged[path.stem]
+    raise ValueError(f"There is no config {path}. The packaged ones: {', '.join(packaged)}.")
+
+
+def complete(config: ConfigDict | Mapping[str, Any]) -> ConfigDict:
+    """A copy of `config` with the defaults of the keys that it lacks. Refuses unknown keys."""
+    full = default_config()
+    for key, value in flatten(config).items():
+        override(full, key, value)
+    return full
+
+
+def override(config: ConfigDict, key: str, value: Any) -> None:
+    """Sets a dotted key. Text is read as a Python literal where the key does not hold text."""
+    known = flatten(config)
+    if key not in known:
+        close = difflib.get_close_matches(key, known, n=1)
+        hint = f"Did you mean {close[0]}?" if close else "See docs/configs.md."
+        raise ValueError(f"Unknown config key {key}. {hint}")
+    *sections, name = key.split(".")
+    section = config[".".join(sections)] if sections else config
+    kind = section.get_type(name)
+    try:
+        if isinstance(value, str) and kind is not str:
+            value = _literal(value, kind)
+        value = value.item() if isinstance(value, np.generic) else value
+        if value is None and flatten(default_config())[key] is not None:
+            raise TypeError
+        section[name] = tuple(value) if kind is tuple and isinstance(value, list) else value
+    except (SyntaxError, TypeError, ValueError):
+        wanted = "a Python literal" if kind is object else f"of type {kind.__name__}"
+        raise ValueError(f"The config key {key} must be {wanted}, not {value!r}.") from None
+
+
+def _literal(text: str, kind: type) -> Any:
+    value = ast.literal_eval(text.capitalize() if kind is bool else text)
+    return (value,) if kind is tuple and isinstance(value, int | float) else value
+
+
+def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The values by dotted key."""
+    flat = {}
+    for key, value in config.items():
+        if isinstance(value, ConfigDict | Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def check(config: ConfigDict) -> None:
+    """Refuses values that no data could make right, before any is loaded."""
+    methods.get(config.method)
+    recipe(config)
+    noise, data = config.noise, config.data
+    needs = {
+        "seed": ("0 or more", config.seed >= 0),
+        "batch_size": ("1 or more", config.batch_size >= 1),
+        "noise.kind": (f"one of {', '.join(_NOISE_KINDS)}", noise.kind in _NOISE_KINDS),
+        "noise.rate": ("from 0 to 1", 0 <= noise.rate <= 1),
+        "noise.matrix": (
+            "given when, and only when, noise.kind is matrix",
+            (noise.matrix is not None) == (noise.kind == "matrix"),
+        ),
+        "data.train_size": ("0 or more", data.train_size >= 0),
+        "data.test_size": ("0 or more", data.test_size >= 0),
+        "data.trusted": ("0 or more", data.trusted >= 0),
+        "data.validation_share": ("between 0 and 1", 0 < data.validation_share < 1),
+        "data.remove_anchors": ("from 0 to below 1", 0 <= data.remove_anchors < 1),
+        "data.std": ("positive numbers", all(_is_positive(value) for value in data.std)),
+        "augment.pad": ("0 or more", config.augment.pad >= 0),
+        "augment.crop": ("0 or more", config.augment.crop >= 0),
+        "model.hidden": ("positive widths", all(map(_is_positive, config.model.hidden))),
+        "model.dtype": ("float32 or bfloat16", config.model.dtype in ("float32", "bfloat16")),
+    }
+    for key, (need, met) in needs.items():
+        if not met:
+            raise ValueError(f"{key} must be {need}; it is {config[key]!r}.")
+
+
+def _is_positive(value: Any) -> bool:
+    return isinstance(value, int | float) and value > 0
+
+
+def recipe(config: ConfigDict) -> Recipe:
+    """The settings of the methods."""
+    values = {field.name: config[field.name] for field in dataclasses.fields(Recipe)}
+    for name, value in values.items():
+        if isinstance(value, ConfigDict):
+            try:
+                values[name] = Schedule(**value.to_dict())
+            except ValueError as error:
+                raise ValueError(f"{name}.{error}") from None
+    if config.zeros is not None:
+        values["zeros"] = np.asarray(config.zeros, bool)
+    return Recipe(**values)
+
+
+def pipeline(config: ConfigDict) -> Pipeline:
+    """Normalisation and augmentation."""
+    return Pipeline(config.data.mean, config.data.std, **config.augment.to_dict())

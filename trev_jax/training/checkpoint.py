@@ -1,0 +1,96 @@
+"""Checkpoints: one msgpack file a stage, replaced whole after every epoch."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import serialization
+
+from trev_jax import storage
+from trev_jax.training.state import Model, TrainState
+
+
+class Epoch(NamedTuple):
+    """What one epoch measured. `matrix` is the raw T̂ + ΔT, in stages that move it."""
+
+    train_loss: float
+    validation_loss: float
+    validation_error: float
+    matrix: np.ndarray | None
+
+
+@dataclass
+class Progress:
+    """How far a stage has come. `state` is dropped once it has ended."""
+
+    state: TrainState | None
+    best: Model
+    best_epoch: int
+    epochs: list[Epoch]
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """Where stages are kept.
+
+    Attributes:
+      folder: Holds this run's stages, by name.
+      shared: Holds ended stages by a hash of all that went into them, for other runs to take.
+    """
+
+    folder: Path
+    shared: Path | None = None
+
+    def save(self, name: str, key: str, progress: Progress) -> None:
+        if jax.process_index() != 0:
+            return
+        content = {
+            "format_version": storage.FORMAT_VERSION,
+            "state": serialization.to_state_dict(progress.state),
+            "best": serialization.to_state_dict(progress.best),
+            "best_epoch": progress.best_epoch,
+            "epochs": [epoch._asdict() for epoch in progress.epochs],
+            "seconds": progress.seconds,
+        }
+        encoded = serialization.msgpack_serialize(content)
+        paths = self._paths(name, key)
+        for path in paths if progress.state is None else paths[:1]:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            storage.write_whole(path, encoded)
+
+    def load(self, name: str, key: str, like: TrainState) -> Progress | None:
+        """The stage's progress, if any, in the structure of `like`."""
+        own, *_ = paths = self._paths(name, key)
+        path = next((path for path in paths if path.exists()), None)
+        if path is None:
+            return None
+        content = read(path)
+        progress = Progress(
+            state=content["state"] and serialization.from_state_dict(like, content["state"]),
+            best=serialization.from_state_dict(like.model, content["best"]),
+            best_epoch=content["best_epoch"],
+            epochs=[Epoch(**epoch) for epoch in content["epochs"]],
+            seconds=content["seconds"],
+        )
+        if path != own:
+            self.save(name, key, progress)
+        return progress
+
+    def _paths(self, name: str, key: str) -> list[Path]:
+        own = self.folder / f"{name}.msgpack"
+        return [own, self.shared / f"{key}.msgpack"] if self.shared else [own]
+
+
+def read(path: Path) -> dict[str, Any]:
+    """A checkpoint as nested dictionaries of arrays."""
+    try:
+        content = serialization.msgpack_restore(path.read_bytes())
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"The checkpoint {path} is damaged. Delete it to train that stage again."
+        ) from None
+    storage.check_version(content, path)
+    return content

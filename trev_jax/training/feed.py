@@ -1,0 +1,78 @@
+"""Getting examples to the devices, and logits back."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from trev_jax.data.dataset import Inputs
+from trev_jax.models.network import Network, Variables
+from trev_jax.training import step
+
+
+class Feed:
+    """Examples that the compiled functions can read: kept on the devices, or sent batch by batch.
+
+    Attributes:
+      batch_size: The size asked for, rounded up to a multiple of the number of devices.
+    """
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        batch_size: int,
+        devices: Sequence[jax.Device] | None = None,
+        *,
+        resident: bool = True,
+    ) -> None:
+        self.devices = tuple(devices or jax.devices())
+        self.batch_size = -(-batch_size // len(self.devices)) * len(self.devices)
+        self.resident = resident and isinstance(inputs, np.ndarray)
+        self._own = [device.process_index == jax.process_index() for device in self.devices]
+        mesh = Mesh(np.array(self.devices)[self._own], (step.AXIS,))
+        self._everywhere = NamedSharding(mesh, PartitionSpec())
+        self._inputs = self.replicate(inputs) if self.resident else inputs
+
+    def replicate(self, tree: Any) -> Any:
+        """Places a tree as the step returns its state, so that the step is traced only once."""
+        return jax.device_put(tree, self._everywhere)
+
+    def sources(self, order: np.ndarray) -> Iterator[step.Source]:
+        """A source for each call of `order`, which is rows as (calls, steps, batch)."""
+        # Each process reads only what its own devices need.
+        shares = order.reshape(*order.shape[:2], len(self.devices), -1)[:, :, self._own]
+        shares = shares.swapaxes(1, 2)
+        if self.resident:
+            return (step.Source(self._inputs, share) for share in shares)
+        rows = shares.reshape(len(shares), -1)
+        batches: Iterator[np.ndarray]
+        if isinstance(self._inputs, np.ndarray):
+            batches = (self._inputs[batch] for batch in rows)
+        else:
+            batches = self._inputs.batches(rows)
+        shape = (*shares.shape[1:], *self._inputs.shape[1:])
+        return (step.Source(None, batch.reshape(shape)) for batch in batches)
+
+    def batched(self, rows: np.ndarray) -> np.ndarray:
+        """`rows` as (steps, batch); the last batch is filled up from the first rows."""
+        steps = -(-len(rows) // self.batch_size)
+        return np.resize(rows.astype(np.int32), (steps, self.batch_size))
+
+    def logits(self, network: Network, variables: Variables, rows: np.ndarray) -> np.ndarray:
+        """The network's logits for these rows."""
+        forward, variables = step.forward_pass(network, self.devices), self.replicate(variables)
+        batches = []
+        for source in self.sources(self.batched(rows)[:, None]):
+            batches.append(forward(variables, source))
+            jax.block_until_ready(batches[-3:-2])  # Bounds the batches that wait in memory.
+        return np.concatenate(jax.device_get(batches))[: len(rows)]
+
+
+def predict_logits(
+    network: Network, variables: Variables, inputs: Inputs, batch_size: int = 128
+) -> np.ndarray:
+    """The logits of new examples. Any number of them uses the same compiled code."""
+    feed = Feed(inputs, batch_size, resident=False)
+    return feed.logits(network, variables, np.arange(len(inputs)))

@@ -1,0 +1,108 @@
+"""A stage of training: a loss, an optimiser and a number of epochs."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import jax
+import numpy as np
+import optax
+
+Loss = Callable[..., jax.Array]
+
+
+class Optimiser(NamedTuple):
+    """An update rule less its learning rate, which reaches the step as data."""
+
+    name: str
+    momentum: float
+    weight_decay: float
+
+    def __call__(self, rate: Any) -> optax.GradientTransformation:
+        rule = optax.sgd(rate, self.momentum) if self.name == "sgd" else optax.adam(rate)
+        # Coupled decay, added to the gradient, as in the PyTorch optimisers of the paper.
+        return optax.chain(optax.add_decayed_weights(self.weight_decay), rule)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and how fast to train.
+
+    Attributes:
+      epochs: Passes over the training rows.
+      learning_rate: The rate before any decay.
+      optimiser: `sgd` or `adam`.
+      momentum: SGD's momentum.
+      weight_decay: Coupled L2 decay.
+      decay: `constant`; `cosine`; `steps`, a tenth after each milestone; or `linear`, to zero
+        from the first milestone.
+      milestones: Numbers of epochs.
+      warmup: The epochs over which the rate rises from zero.
+    """
+
+    epochs: int
+    learning_rate: float
+    optimiser: str = "sgd"
+    momentum: float = 0.9
+    weight_decay: float = 1e-4
+    decay: str = "constant"
+    milestones: tuple[int, ...] = ()
+    warmup: float = 0.0
+
+    def __post_init__(self) -> None:
+        needs = {
+            "epochs must be 1 or more": self.epochs >= 1,
+            "learning_rate must be positive": self.learning_rate > 0,
+            "optimiser must be sgd or adam": self.optimiser in ("sgd", "adam"),
+            "momentum must be from 0 to below 1": 0 <= self.momentum < 1,
+            "weight_decay must not be negative": self.weight_decay >= 0,
+            "decay must be constant, cosine, steps or linear": self.decay
+            in ("constant", "cosine", "steps", "linear"),
+            "milestones must be whole numbers": all(isinstance(m, int) for m in self.milestones),
+            "warmup must not be negative": self.warmup >= 0,
+        }
+        for need, met in needs.items():
+            if not met:
+                raise ValueError(f"{need}.")
+
+    def replace(self, **changes: Any) -> "Schedule":
+        return dataclasses.replace(self, **changes)
+
+    @property
+    def rule(self) -> Optimiser:
+        return Optimiser(self.optimiser, self.momentum, self.weight_decay)
+
+    def rates(self, epoch: int, steps: int) -> np.ndarray:
+        """The learning rate of each of the `steps` of an epoch, counted from 0."""
+        time = epoch + np.arange(steps) / steps
+        factor = np.minimum((time + 1 / steps) / self.warmup, 1) if self.warmup else np.ones(steps)
+        if self.decay == "cosine":
+            factor *= (1 + np.cos(np.pi * time / self.epochs)) / 2
+        elif self.decay == "steps":
+            factor *= 0.1 ** sum(epoch >= milestone for milestone in self.milestones)
+        elif self.decay == "linear" and epoch >= (start := min(self.milestones, default=0)):
+            factor *= (self.epochs - time) / (self.epochs - start)
+        return (self.learning_rate * factor).astype(np.float32)
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One stretch of training.
+
+    Attributes:
+      name: Unique within a run; names the checkpoint and the lines of the log.
+      loss: `loss(logits, labels, transition)`, one value an example. It sees the whole batch on
+        any number of devices. For a model with a peer, `logits` is (2, batch, classes).
+      schedule: The network's optimiser and the number of epochs.
+      slack: ΔT's optimiser. Without one ΔT does not move.
+      keep: The epoch to keep: that of the lowest noisy validation `error` or `loss`, or the `last`.
+      per_epoch: A number for each epoch, passed to the loss as a fourth argument.
+    """
+
+    name: str
+    loss: Loss
+    schedule: Schedule
+    slack: Schedule | None = None
+    keep: Literal["error", "loss", "last"] = "error"
+    per_epoch: tuple[float, ...] = ()

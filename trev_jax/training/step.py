@@ -1,0 +1,142 @@
+"""The pure train step and the forward pass, pmap-ed over devices."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from trev_jax.models.network import Network, Variables
+from trev_jax.training.stage import Loss, Optimiser, Stage
+from trev_jax.training.state import Model, TrainState
+
+AXIS = "batch"
+
+
+class Rule(NamedTuple):
+    """The part of a stage that is compiled in. Stages with equal rules share their code."""
+
+    network: Network
+    loss: Loss
+    optimiser: Optimiser
+    slack_optimiser: Optimiser | None
+
+    @classmethod
+    def of(cls, network: Network, stage: Stage) -> "Rule":
+        slack = stage.slack.rule if stage.slack else None
+        return cls(network, stage.loss, stage.schedule.rule, slack)
+
+    def transform(self, rate: Any = 0.0, slack_rate: Any = 0.0) -> optax.GradientTransformation:
+        """One optimiser for the networks' leaves and one for ΔT."""
+        slack = self.slack_optimiser(slack_rate) if self.slack_optimiser else optax.set_to_zero()
+        return optax.multi_transform(
+            {"network": self.optimiser(rate), "slack": slack},
+            lambda params: {name: "slack" if name == "slack" else "network" for name in params},
+        )
+
+
+class Plan(NamedTuple):
+    """What differs from step to step. Each field has a leading axis of steps."""
+
+    rows: Any  # The whole batch, as rows of the data.
+    seed: Any
+    rate: Any
+    slack_rate: Any
+    extras: tuple[Any, ...] = ()
+
+
+class Source(NamedTuple):
+    """Where a device finds its inputs for a few steps.
+
+    Attributes:
+      resident: All the examples, if they are kept on the devices.
+      shares: (devices, steps, examples a device): rows of `resident`, or else the examples.
+    """
+
+    resident: Any
+    shares: Any
+
+    def batch(self, step: Any) -> jax.Array:
+        return self.shares[step] if self.resident is None else self.resident[self.shares[step]]
+
+
+_SOURCE_AXES = Source(resident=None, shares=0)
+
+
+def train_step(
+    rule: Rule, state: TrainState, inputs: jax.Array, labels: jax.Array, plan: Plan
+) -> tuple[TrainState, jax.Array]:
+    """One update, from this device's share of the inputs and the whole batch's labels."""
+    model, device = state.model, jax.lax.axis_index(AXIS)
+    augment_key, dropout_key = jax.random.split(jax.random.key(plan.seed))
+    # A key an example, so that augmentation does not depend on the number of devices.
+    keys = jax.random.split(augment_key, len(labels)).reshape(-1, len(inputs))
+    prepared = rule.network.pipeline(inputs, keys[device])
+    dropout_key = jax.random.fold_in(dropout_key, device)
+
+    def objective(params: Variables) -> tuple[jax.Array, Variables]:
+        logits, states = [], {}
+        for number, name in enumerate(sorted(model.state)):
+            key = jax.random.fold_in(dropout_key, number)
+            own, states[name] = rule.network.train_logits(
+                params[name], model.state[name], prepared, key
+            )
+            # Logits are small, and with all of them a loss can rank the whole batch.
+            logits.append(jax.lax.all_gather(own, AXIS, tiled=True))
+        matrix = model.compose(model.transition, params["slack"])
+        stacked = jnp.stack(logits) if len(logits) > 1 else logits[0]
+        return rule.loss(stacked, labels, matrix, *plan.extras).mean(), states
+
+    (loss, states), gradients = jax.value_and_grad(objective, has_aux=True)(model.params)
+    gradients, states = jax.tree.map(_mean_over_devices, (gradients, states))
+    transform = rule.transform(plan.rate, plan.slack_rate)
+    updates, optimiser = transform.update(gradients, state.optimiser, model.params)
+    params = optax.apply_updates(model.params, updates)
+    return TrainState(model.replace(params=params, state=states), optimiser), loss
+
+
+@functools.lru_cache(maxsize=64)
+def train_steps(rule: Rule, devices: tuple[jax.Device, ...]) -> Callable[..., Any]:
+    """Compiles `(state, source, labels, plan, count) -> (state, summed loss)`.
+
+    It takes the first `count` steps of the plan, so a short last stretch of an epoch needs no
+    code of its own.
+    """
+
+    def run(
+        state: TrainState, source: Source, labels: jax.Array, plan: Plan, count: jax.Array
+    ) -> tuple[TrainState, jax.Array]:
+        def advance(step: Any, carry: tuple[TrainState, Any]) -> tuple[TrainState, jax.Array]:
+            now = jax.tree.map(lambda leaf: leaf[step], plan)
+            state, loss = train_step(rule, carry[0], source.batch(step), labels[now.rows], now)
+            return state, carry[1] + loss
+
+        start = (state, jnp.zeros(()))
+        if len(plan.rows) == 1:
+            return advance(0, start)
+        return jax.lax.fori_loop(0, count, advance, start)
+
+    in_axes = (None, _SOURCE_AXES, None, None, None)
+    return jax.pmap(run, AXIS, in_axes=in_axes, out_axes=None, devices=devices, donate_argnums=0)
+
+
+@functools.lru_cache(maxsize=64)
+def forward_pass(network: Network, devices: tuple[jax.Device, ...]) -> Callable[..., jax.Array]:
+    """Compiles `(variables, source) -> logits` for a source of one batch."""
+
+    def run(variables: Variables, source: Source) -> jax.Array:
+        return jax.lax.all_gather(network.logits(variables, source.batch(0)), AXIS, tiled=True)
+
+    return jax.pmap(run, AXIS, in_axes=(None, _SOURCE_AXES), out_axes=None, devices=devices)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def start(rule: Rule, model: Model) -> TrainState:
+    """The state at the start of a stage."""
+    return TrainState(model, rule.transform().init(model.params))
+
+
+def _mean_over_devices(leaf: jax.Array) -> jax.Array:
+    return jax.lax.pmean(leaf, AXIS) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf

@@ -1,0 +1,268 @@
+"""The epoch loop that every method runs its stages on."""
+
+import copy
+import functools
+import hashlib
+import operator
+import sys
+import time
+import zlib
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import jax
+import numpy as np
+from scipy.special import softmax
+from tqdm.auto import tqdm
+
+from trev_jax.data.dataset import Labelled, NoisyData
+from trev_jax.models.network import Network
+from trev_jax.training import step
+from trev_jax.training.checkpoint import Checkpoints, Epoch, Progress
+from trev_jax.training.feed import Feed
+from trev_jax.training.stage import Stage
+from trev_jax.training.state import Model, TrainState
+
+# Steps in one compiled call: enough to hide the cost of the call, few enough for a live bar.
+_STEPS_A_CALL = 32
+
+
+class NonFiniteLossError(FloatingPointError, ValueError):
+    """Training diverged."""
+
+
+class Trainer:
+    """Runs stages on noisy data.
+
+    A method is replayed from its start to resume it: stages that have ended return at once from
+    their checkpoints. So a method must take all its randomness from `seed`.
+
+    Args:
+      network: What to train.
+      data: The noisy data.
+      seed: Fixes the weights, the order of batches and the augmentation.
+      batch_size: The examples in a step, over all devices.
+      checkpoints: Where to keep and resume stages.
+      on_epoch: Told the stage's name, the epoch from 1, its measurements and its raw matrix; on
+        resuming, also of the epochs before.
+      progress: Whether to show a progress bar.
+      devices: All of them by default.
+
+    Attributes:
+      stages: `name`, `epochs`, `best_epoch` and `seconds` of each stage run so far.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        data: NoisyData,
+        *,
+        seed: int = 0,
+        batch_size: int = 128,
+        checkpoints: Checkpoints | None = None,
+        on_epoch: Callable[[str, int, Epoch], None] | None = None,
+        progress: bool = False,
+        devices: Sequence[jax.Device] | None = None,
+    ) -> None:
+        self.network, self.data, self.seed, self.progress = network, data, seed, progress
+        self.stages: list[dict[str, Any]] = []
+        self._feed = Feed(data.inputs, batch_size, devices)
+        self._checkpoints, self._on_epoch = checkpoints, on_epoch
+
+    def on(self, data: NoisyData) -> Self:
+        """A trainer for other rows, labels or examples, whose stages belong to the same run."""
+        other = copy.copy(self)
+        other.data = data
+        if data.inputs is not self.data.inputs:
+            other._feed = Feed(data.inputs, self._feed.batch_size, self._feed.devices)
+        return other
+
+    def rng(self, *purpose: str | int) -> np.random.Generator:
+        """A generator that depends on the seed and the purpose alone."""
+        return np.random.default_rng([self.seed, zlib.crc32(repr(purpose).encode())])
+
+    def initial_model(self, *, peer: bool = False, draw: int = 0) -> Model:
+        """Fresh weights, with T̂ = I. A `peer` is a second network; each `draw` is different."""
+        params, state = {}, {}
+        for name in ("network", "peer") if peer else ("network",):
+            seed = int(self.rng(name, draw).integers(2**31))
+            state[name] = dict(self.network.init(seed, self.data.inputs))
+            params[name] = state[name].pop("params")
+        return Model(params, state, None).with_transition(np.eye(self.data.num_classes))
+
+    def logits(self, model: Model, rows: np.ndarray | None = None) -> np.ndarray:
+        """The classifier's logits for these rows of the data, or for all."""
+        rows = np.arange(len(self.data.inputs)) if rows is None else rows
+        return self._feed.logits(self.network, model.variables, rows)
+
+    def posterior(self, model: Model, rows: np.ndarray | None = None) -> np.ndarray:
+        """The softmax of `logits`."""
+        return softmax(self.logits(model, rows), axis=1)
+
+    def run(
+        self,
+        stage: Stage,
+        model: Model,
+        *,
+        targets: np.ndarray | None = None,
+        clean_validation: Labelled | None = None,
+    ) -> Model:
+        """Trains from `model`, and returns the model of the epoch that the stage keeps.
+
+        Args:
+          stage: What to minimise, and how.
+          model: Where to start. It is not changed.
+          targets: What the loss gets for each row in place of its label, such as soft labels.
+          clean_validation: Trusted examples to judge epochs by, in place of the noisy ones.
+        """
+        began = time.perf_counter()
+        if any(stage.name == earlier["name"] for earlier in self.stages):
+            raise ValueError(f"Two stages are named {stage.name!r}; their checkpoints would clash.")
+        targets = self.data.labels if targets is None else targets
+        state = jax.device_get(step.start(step.Rule.of(self.network, stage), model))
+        key = self._key(stage, state.model, targets, clean_validation)
+        saved = self._checkpoints.load(stage.name, key, state) if self._checkpoints else None
+        progress = saved or Progress(state, state.model, 0, [], 0.0)
+        for number, epoch in enumerate(progress.epochs, 1):
+            self._tell(stage, number, epoch, progress.best)
+        if progress.state is not None:
+            validate = self._validator(clean_validation)
+            self._train(stage, progress, targets, validate, key, began - progress.seconds)
+        self.stages.append(
+            {
+                "name": stage.name,
+                "epochs": len(progress.epochs),
+                "best_epoch": progress.best_epoch,
+                "seconds": progress.seconds,
+            }
+        )
+        return progress.best
+
+    def _train(
+        self,
+        stage: Stage,
+        progress: Progress,
+        targets: np.ndarray,
+        validate: Callable[[Model], tuple[float, float]],
+        key: str,
+        began: float,
+    ) -> None:
+        state, labels = self._feed.replicate((progress.state, targets))
+        epochs, done = stage.schedule.epochs, len(progress.epochs)
+        steps = len(self._feed.batched(self.data.train))
+        with tqdm(
+            total=epochs * steps,
+            initial=done * steps,
+            disable=not self.progress,
+            mininterval=0.1 if sys.stderr.isatty() else 5,
+            bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}",
+            desc=stage.name,
+        ) as bar:
+            for number in range(done + 1, epochs + 1):
+                bar.set_description_str(f"{stage.name} {number}/{epochs}", refresh=False)
+                state, loss = self._epoch(stage, number - 1, state, labels, bar.update)
+                matrix = np.array(state.model.matrix) if stage.slack else None
+                epoch = Epoch(loss, *validate(state.model), matrix)
+                if not np.isfinite([epoch.train_loss, epoch.validation_loss]).all():
+                    raise NonFiniteLossError(
+                        f"The loss is not finite in stage {stage.name!r}, epoch {number}. "
+                        "Lower the learning rate, or look for extreme values in the inputs."
+                    )
+                # A copy, because the next step is given the device's buffers to overwrite.
+                snapshot = jax.tree.map(np.array, state)
+                progress.epochs.append(epoch)
+                if _best_epoch(stage, progress.epochs) == number:
+                    progress.best, progress.best_epoch = snapshot.model, number
+                progress.state = snapshot if number < epochs else None
+                progress.seconds = time.perf_counter() - began
+                if self._checkpoints:
+                    self._checkpoints.save(stage.name, key, progress)
+                self._tell(stage, number, epoch, snapshot.model)
+                bar.set_postfix_str(f"validation error {epoch.validation_error:.3f}", refresh=False)
+
+    def _epoch(
+        self, stage: Stage, epoch: int, state: TrainState, labels: jax.Array, tick: Callable
+    ) -> tuple[TrainState, float]:
+        feed, rng = self._feed, self.rng(stage.name, epoch)
+        order = feed.batched(rng.permutation(self.data.train))
+        steps = len(order)
+        plan = step.Plan(
+            rows=order,
+            seed=rng.integers(2**32, size=steps, dtype=np.uint32),
+            rate=stage.schedule.rates(epoch, steps),
+            slack_rate=(stage.slack or stage.schedule).rates(epoch, steps),
+            extras=(np.full(steps, stage.per_epoch[epoch], np.float32),) if stage.per_epoch else (),
+        )
+        loops = feed.resident and (self.network.loops_on_cpu or jax.default_backend() != "cpu")
+        stride = _STEPS_A_CALL if loops else 1
+        calls = -(-steps // stride)
+        plan = jax.tree.map(lambda leaf: np.resize(leaf, (calls, stride, *leaf.shape[1:])), plan)
+        run = step.train_steps(step.Rule.of(self.network, stage), feed.devices)
+        total, pending = 0.0, []
+        for call, source in enumerate(feed.sources(plan.rows)):
+            count = min(stride, steps - call * stride)
+            part = jax.tree.map(operator.itemgetter(call), plan)
+            state, loss = run(state, source, labels, part, np.int32(count))
+            pending.append((loss, count))
+            # The host stays two calls ahead, so the devices never wait for it.
+            while len(pending) > (2 if call + 1 < calls else 0):
+                loss, count_done = pending.pop(0)
+                total += float(loss)
+                tick(count_done)
+        return state, total / steps
+
+    def _validator(self, clean: Labelled | None) -> Callable[[Model], tuple[float, float]]:
+        """Makes the function that gives a model's validation loss and error."""
+        if clean is None:
+            feed, rows = self._feed, self.data.validation
+            labels = self.data.labels[rows]
+        else:
+            feed = Feed(clean.inputs, self._feed.batch_size, self._feed.devices)
+            rows, labels = np.arange(len(clean.labels)), clean.labels
+
+        def validate(model: Model) -> tuple[float, float]:
+            with np.errstate(invalid="ignore"):  # The caller reports what is not finite.
+                posterior = softmax(feed.logits(self.network, model.variables, rows), axis=1)
+                if clean is None:
+                    posterior = posterior @ np.maximum(np.asarray(model.matrix), 0)
+                given = posterior[np.arange(len(labels)), labels] / posterior.sum(axis=1)
+                loss = -np.log(np.maximum(given, 1e-30)).mean()
+            return float(loss), float((posterior.argmax(axis=1) != labels).mean())
+
+        return validate
+
+    def _tell(self, stage: Stage, number: int, epoch: Epoch, model: Model) -> None:
+        if self._on_epoch:
+            matrix = np.asarray(model.matrix) if epoch.matrix is None else epoch.matrix
+            self._on_epoch(stage.name, number, epoch._replace(matrix=matrix))
+
+    def _key(self, stage: Stage, model: Model, targets: np.ndarray, clean: Labelled | None) -> str:
+        """A hash of what decides a stage's outcome, among runs on the same data set."""
+        if not (self._checkpoints and self._checkpoints.shared):
+            return ""
+        settings = {**vars(stage), "loss": _name(stage.loss), "compose": _name(model.compose)}
+        context = (self.seed, self._feed.batch_size, self.network.pipeline, clean is None)
+        digest = hashlib.sha256(repr((settings, context)).encode())
+        data = self.data
+        for array in jax.tree.leaves((model, targets, data.labels, data.train, data.validation)):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:24]
+
+
+def _best_epoch(stage: Stage, epochs: list[Epoch]) -> int:
+    if stage.keep == "last":
+        return len(epochs)
+    # The loss breaks ties, which are common on a small validation set.
+    scores = [
+        (epoch.validation_error if stage.keep == "error" else 0.0, epoch.validation_loss)
+        for epoch in epochs
+    ]
+    return scores.index(min(scores)) + 1
+
+
+def _name(function: Callable) -> str:
+    if isinstance(function, functools.partial):
+        return f"{_name(function.func)}{function.args}{function.keywords}"
+    name = getattr(function, "__qualname__", "<")
+    # Only a top-level function is known by its name; anything else is never shared across runs.
+    return f"{function.__module__}.{name}" if "<" not in name else f"{name}{time.time_ns()}"

@@ -1,0 +1,47 @@
+"""Which labels are wrong, by the posterior of the true class given the example and its label."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+
+def true_class_posterior(
+    posterior: np.ndarray, labels: np.ndarray, transition: np.ndarray
+) -> np.ndarray:
+    """Bayes' rule: `g[i] · T[i, y]`, normalised. A label of -1, for none, leaves g as it is."""
+    likelihood = np.where(labels[:, None] >= 0, transition.T[labels], 1.0)
+    # The floors decide the case that the classifier and T both call impossible.
+    joint = np.maximum(posterior, 1e-30) * np.maximum(likelihood, 1e-12)
+    return joint / joint.sum(axis=1, keepdims=True)
+
+
+def label_issues(
+    posterior: np.ndarray, labels: np.ndarray, transition: np.ndarray, classes: ArrayLike
+) -> pd.DataFrame:
+    """A row for each example, in input order, with cleanlab's column names.
+
+    A label is an issue when it is more likely wrong than right. `predicted_label` is then the
+    likeliest other class, and otherwise the given one.
+
+    Args:
+      posterior: The clean posterior g, (examples, classes).
+      labels: Given class numbers, or -1 for none.
+      transition: A valid T.
+      classes: What to call each class number.
+    """
+    names = np.asarray(classes)
+    rows, labelled = np.arange(len(labels)), labels >= 0
+    true_class = true_class_posterior(posterior, labels, transition)
+    quality = np.where(labelled, true_class[rows, labels], np.nan)
+    true_class[rows[labelled], labels[labelled]] = -1
+    predicted = np.where(quality >= 0.5, labels, true_class.argmax(axis=1))
+    given = names[labels] if labelled.all() else np.where(labelled, names[labels].astype("O"), None)
+    return pd.DataFrame(
+        {
+            "index": rows,
+            "given_label": given,
+            "predicted_label": names[predicted],
+            "label_quality": quality,
+            "is_label_issue": quality < 0.5,
+        }
+    )

@@ -1,0 +1,112 @@
+"""The folder of a run: which settings and data it belongs to, and who may write to it."""
+
+import contextlib
+import hashlib
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from trev_jax import settings, storage
+from trev_jax.data.dataset import Dataset, Inputs
+
+# Where the data lies may change; its content is compared instead.
+_LOCATIONS = ("data.dir", "data.path")
+_OUTPUTS = (
+    "checkpoints",
+    "label_issues.csv",
+    "metrics.jsonl",
+    "report.html",
+    "results.json",
+    "transition.csv",
+)
+
+
+def fingerprint(dataset: Dataset) -> str:
+    """A hash of the data's content."""
+    parts: list[Inputs | None] = [dataset.inputs, dataset.labels, dataset.clean_labels]
+    if dataset.test:
+        parts += [dataset.test.inputs, dataset.test.labels]
+    if dataset.trusted:
+        parts += [dataset.trusted.inputs, dataset.trusted.labels]
+    digest = hashlib.sha256(json.dumps(dataset.classes).encode())
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            digest.update(np.ascontiguousarray(part).data)
+        elif part is not None:
+            digest.update(part.fingerprint())
+    return digest.hexdigest()
+
+
+def default(name: str, config: ConfigDict, data: str) -> Path:
+    """A folder under `runs/`, named by a hash of the data and of the settings off their default.
+
+    Leaving out the defaults keeps the name when a later release adds a key.
+    """
+    defaults = _comparable(settings.default_config())
+    changed = {key: value for key, value in _comparable(config).items() if value != defaults[key]}
+    digest = hashlib.sha256(json.dumps([changed, data], sort_keys=True).encode())
+    return Path("runs") / f"{re.sub(r'[^A-Za-z0-9_.-]+', '_', name)}-{digest.hexdigest()[:8]}"
+
+
+@contextlib.contextmanager
+def claim(folder: Path, config: ConfigDict, data: str) -> Iterator[None]:
+    """Holds `folder` for this run. Refuses one of another run, and then changes nothing in it."""
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"The workdir {folder} is a file.")
+    _refuse_other_run(folder, config, data)
+    if jax.process_index() != 0:
+        yield
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise ValueError(f"Another process is running in {folder}.") from None
+    with lock:
+        if not (folder / "config.json").exists():
+            content = {**_plain(config.to_dict()), "data_fingerprint": data}
+            storage.write_json(folder / "config.json", content)
+        yield
+
+
+def _refuse_other_run(folder: Path, config: ConfigDict, data: str) -> None:
+    advice = "Choose another workdir, or delete this one."
+    if not (folder / "config.json").exists():
+        if found := [name for name in _OUTPUTS if (folder / name).exists()]:
+            raise ValueError(f"{folder} holds {found[0]} but no config.json. {advice}")
+        return
+    stored = storage.read_json(folder / "config.json")
+    before = _comparable(settings.default_config()) | _comparable(stored)
+    differences = [
+        f"{key} was {before[key]!r} and is {value!r}"
+        for key, value in _comparable(config).items()
+        if before[key] != value
+    ]
+    if differences:
+        shown = "; ".join(differences[:3]) + ("; …" if len(differences) > 3 else "")
+        raise ValueError(f"{folder} was made with other settings: {shown}. {advice}")
+    if stored.get("data_fingerprint") != data:
+        raise ValueError(f"{folder} was made with other data. {advice}")
+
+
+def _comparable(config: ConfigDict | dict[str, Any]) -> dict[str, Any]:
+    flat = _plain(settings.flatten(config))
+    return {key: value for key, value in flat.items() if key not in _LOCATIONS}
+
+
+def _plain(value: Any) -> Any:
+    """`value` as JSON would give it back. A Flax module is known by its class and fields."""
+
+    def describe(other: Any) -> Any:
+        if hasattr(other, "tolist"):
+            return other.tolist()
+        return " ".join(re.sub(r" at 0x[0-9a-f]+", "", repr(other)).split())
+
+    return json.loads(json.dumps(value, default=describe))
