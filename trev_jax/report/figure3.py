@@ -3,6 +3,7 @@
 import io
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -25,7 +26,7 @@ def png(groups: Mapping[Setting, Sequence[Run]]) -> bytes:
 
 def draw(groups: Mapping[Setting, Sequence[Run]]) -> Figure:
     """A column for each data set and a row for each rate. Leaves pyplot's state alone."""
-    figure = Figure(figsize=(13, 7.5), layout="constrained")
+    figure = Figure(figsize=(13, 8.5), layout="constrained")
     figure.suptitle(
         "Error of the raw $\\hat{T} + \\Delta T$ during revision: mean over seeds, with a band of "
         "one standard deviation. N/A: likely anchor points removed."
@@ -46,7 +47,7 @@ def _panel(axes: Axes, groups: Mapping[Setting, Sequence[Run]]) -> None:
     schedules = sorted({setting.schedule for setting in groups})
     for setting, runs in groups.items():
         _curve(axes, setting, runs, name_schedule=len(schedules) > 1)
-    if not any(len(line.get_xydata()) for line in axes.lines):  # type: ignore[arg-type]
+    if not any(np.size(line.get_xdata()) for line in axes.lines):
         failed = any(run.results is None for runs in groups.values() for run in runs)
         text = "failed" if failed else "not run"
         axes.text(0.5, 0.5, text, ha="center", va="center", color="grey", transform=axes.transAxes)
@@ -56,7 +57,7 @@ def _panel(axes: Axes, groups: Mapping[Setting, Sequence[Run]]) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.ticklabel_format(useOffset=False)
     axes.grid(alpha=0.3)
-    axes.legend(fontsize="small", handlelength=3)
+    axes.legend(fontsize=8, ncols=2, frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.18))
 
 
 def _curve(axes: Axes, setting: Setting, runs: Sequence[Run], name_schedule: bool) -> None:

@@ -53,7 +53,8 @@ class Table:
             start += [caption + r" \\", *head, r"\endfirsthead", *head, r"\endhead"]
             end = [r"\end{longtable}"]
         else:
-            start = [r"\begin{table}", r"\centering", caption, rf"\begin{{tabular}}{{{columns}}}"]
+            start = [r"\begin{table}", r"\centering", caption]
+            start += [r"\scriptsize\setlength{\tabcolsep}{3pt}", rf"\begin{{tabular}}{{{columns}}}"]
             start += head
             end = [r"\end{tabular}", r"\end{table}"]
         lines = [*start, *rows, r"\hline", *end]
