@@ -2,15 +2,15 @@
 
     python -m trev_jax.main --config configs/digits.py
 
-Takes about ten seconds on a CPU, and reaches about 96%. The paper has no such experiment, so there
-is no `:paper`.
+Takes seconds on a CPU, and passes 90%. The paper has no such experiment, so `:paper` is its
+schedule for MNIST.
 """
 
 from ml_collections import ConfigDict
 
-from trev_jax import default_config
+from trev_jax import default_config, presets
 
-VARIANTS = ("quick",)
+VARIANTS = presets.VARIANTS
 
 
 def get_config(variant: str = "") -> ConfigDict:
@@ -19,7 +19,7 @@ def get_config(variant: str = "") -> ConfigDict:
     config.noise.update(kind="symmetric", rate=0.2)
     config.batch_size = 32
     if variant == "quick":
-        config.estimate.epochs, config.initialise.epochs, config.revise.epochs = 2, 3, 1
-        config.selection.epochs = config.volminnet.epochs = 4
-        config.fine_tune.epochs = 1
+        presets.quick(config)
+    elif variant == "paper":
+        presets.paper(config)
     return config

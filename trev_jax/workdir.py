@@ -60,7 +60,7 @@ def claim(folder: Path, config: ConfigDict, data: str) -> Iterator[None]:
     """Holds `folder` for this run. Refuses one of another run, and then changes nothing in it."""
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"The workdir {folder} is a file.")
-    _refuse_other_run(folder, config, data)
+    refuse_other_run(folder, config, data)
     if jax.process_index() != 0:
         yield
         return
@@ -76,7 +76,8 @@ def claim(folder: Path, config: ConfigDict, data: str) -> Iterator[None]:
         yield
 
 
-def _refuse_other_run(folder: Path, config: ConfigDict, data: str) -> None:
+def refuse_other_run(folder: Path, config: ConfigDict, data: str) -> None:
+    """Raises if `folder` holds a run of other settings or other data."""
     advice = "Choose another workdir, or delete this one."
     if not (folder / "config.json").exists():
         if found := [name for name in _OUTPUTS if (folder / name).exists()]:

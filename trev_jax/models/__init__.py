@@ -1,5 +1,6 @@
 """The networks, by name."""
 
+import functools
 from typing import Any
 
 import flax.linen as nn
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 
 from trev_jax import plugins
 from trev_jax.data.augment import Pipeline
+from trev_jax.models import pretrained, resnet
 from trev_jax.models.dense import MLP
 from trev_jax.models.lenet import LeNet
 from trev_jax.models.network import Network
@@ -42,14 +44,14 @@ def build(
     if model not in NAMES:
         return Network(_own_module(model, num_classes), pipeline)
     module: nn.Module
-    pretrained = None
     if model in ("linear", "mlp"):
         module = MLP(num_classes, hidden if model == "mlp" else (), use_bias, jnp.dtype(dtype))
     elif model == "lenet":
         module = LeNet(num_classes, jnp.dtype(dtype))
     else:
-        raise NotImplementedError
-    return Network(module, pipeline, pretrained, loops_on_cpu=True)
+        module = getattr(resnet, model)(num_classes, jnp.dtype(dtype))
+    load = functools.partial(pretrained.resnet50_variables, source=weights) if weights else None
+    return Network(module, pipeline, load, loops_on_cpu=model in ("linear", "mlp", "lenet"))
 
 
 def _own_module(model: Any, num_classes: int) -> nn.Module:

@@ -1,11 +1,13 @@
 """LeNet-5, as the paper uses it on MNIST."""
 
+from typing import Any
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
-from trev_jax.models.pooled_conv import batch_last, pooled_conv
+from trev_jax.models import pooled_conv
 
 # A CPU takes the batch in pieces of this size: they fit its cache, and can run side by side.
 _PIECE = 64
@@ -29,26 +31,31 @@ class LeNet(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         if x.ndim != 4 or min(x.shape[1:3]) < 12:
             raise ValueError(f"LeNet needs pictures of 12×12 or more; got shape {x.shape[1:]}.")
-        convolutions = [
-            nn.Conv(6, (5, 5), padding=2, dtype=self.dtype),
-            nn.Conv(16, (5, 5), padding=0, dtype=self.dtype),
-        ]
+        x = x.astype(self.dtype)
         products = jax.default_backend() == "cpu" if self.products is None else self.products
         if products and not self.is_initializing():
-            pieces = jnp.split(x.astype(self.dtype), list(range(_PIECE, len(x), _PIECE)))
-            x = jnp.concatenate([_by_products(piece, convolutions) for piece in pieces], axis=1).T
-        else:
-            for convolution in convolutions:
-                x = nn.max_pool(nn.relu(convolution(x)), (2, 2), (2, 2))
-            x = x.reshape(len(x), -1)
+            params = jax.tree.map(lambda leaf: leaf.astype(x.dtype), self.variables["params"])
+            return _by_products(params, x).astype(jnp.float32)
+        for features, padding in ((6, 2), (16, 0)):
+            x = nn.Conv(features, (5, 5), padding=padding, dtype=self.dtype)(x)
+            x = nn.max_pool(nn.relu(x), (2, 2), (2, 2))
+        x = x.reshape(len(x), -1)
         for width in (120, 84):
             x = nn.relu(nn.Dense(width, dtype=self.dtype)(x))
         return nn.Dense(self.num_classes, dtype=self.dtype)(x).astype(jnp.float32)
 
 
-def _by_products(images: jax.Array, convolutions: list[nn.Conv]) -> jax.Array:
-    x = batch_last(images, padding=2)
-    for convolution in convolutions:
-        params = jax.tree.map(lambda leaf: leaf.astype(images.dtype), convolution.variables)
-        x = nn.relu(pooled_conv(x, **params["params"]))
-    return x.reshape(-1, len(images))
+def _by_products(params: dict[str, Any], images: jax.Array) -> jax.Array:
+    """The same function, with the batch as the last axis throughout."""
+
+    def features(piece: jax.Array) -> jax.Array:
+        x = pooled_conv.batch_last(piece, padding=2)
+        x = nn.relu(pooled_conv.by_patches(x, **params["Conv_0"]))
+        return nn.relu(pooled_conv.by_frequencies(x, **params["Conv_1"])).reshape(-1, len(piece))
+
+    def dense(name: str, x: jax.Array) -> jax.Array:
+        return params[name]["kernel"].T @ x + params[name]["bias"][:, None]
+
+    pieces = jnp.split(images, list(range(_PIECE, len(images), _PIECE)))
+    x = jnp.concatenate([features(piece) for piece in pieces], axis=1)
+    return dense("Dense_2", nn.relu(dense("Dense_1", nn.relu(dense("Dense_0", x))))).T

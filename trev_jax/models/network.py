@@ -28,13 +28,13 @@ class Network:
         from the `dropout` stream, and keep state such as BatchNorm's.
       pipeline: Prepares the module's input.
       pretrained: Replaces freshly drawn variables.
-      loops_on_cpu: Whether the module is fast inside a compiled loop on a CPU. XLA's own
-        convolution is several times slower there than outside one.
+      loops_on_cpu: Whether a CPU takes several steps in one compiled loop. That saves time when
+        steps are short, but XLA's own convolution is several times slower inside a loop.
     """
 
     module: nn.Module = field(hash=False)  # A module with a list among its fields has no hash.
     pipeline: Pipeline = field(default_factory=Pipeline)
-    pretrained: Callable[[Variables], Variables] | None = None
+    pretrained: Callable[[Variables], Variables] | None = field(default=None, compare=False)
     loops_on_cpu: bool = False
 
     def check(self, inputs: Inputs, num_classes: int) -> None:

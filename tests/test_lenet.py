@@ -1,0 +1,33 @@
+import chex
+import jax
+import numpy as np
+import pytest
+
+from trev_jax.models.lenet import LeNet
+
+
+def value_and_gradient(module, variables, images):
+    def loss(variables):
+        logits = module.apply(variables, images)
+        return (jax.nn.log_softmax(logits) * np.linspace(0, 1, 3)[None]).mean(), logits
+
+    return jax.jit(jax.grad(loss, has_aux=True))(variables)
+
+
+@pytest.mark.parametrize("shape", [(70, 28, 28, 1), (3, 19, 14, 3)])
+def test_products_agree_with_convolutions(shape):
+    rng = np.random.default_rng(0)
+    images = rng.normal(size=shape).astype(np.float32)
+    images[:, :8] = -0.4  # A flat background, where pooling has ties.
+    shapes = jax.eval_shape(LeNet(3).init, jax.random.key(0), images)
+    variables = jax.tree.map(lambda leaf: 0.1 * rng.normal(size=leaf.shape).astype("f"), shapes)
+    ours, reference = (
+        value_and_gradient(LeNet(3, products=products), variables, images)
+        for products in (True, False)
+    )
+    chex.assert_trees_all_close(ours, reference, rtol=1e-3, atol=2e-5)
+
+
+def test_has_the_parameters_of_the_paper():
+    shapes = jax.eval_shape(LeNet(10).init, jax.random.key(0), np.zeros((1, 28, 28, 1), "f"))
+    assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == 61_706

@@ -1,0 +1,151 @@
+"""Runs methods × noise × seeds, and writes the paper's tables and Figure 3.
+
+    python -m trev_jax.sweep --config configs/mnist.py --workdir runs/mnist_sweep \\
+        --methods forward,reweight,forward_r,reweight_r --noise symmetric:0.2,symmetric:0.5 \\
+        --remove-anchors 0,0.4 --seeds 0,1,2
+
+The same command resumes. Sweeps that name one workdir add to the same tables, and may run side by
+side. A stage that two methods have in common is trained once.
+"""
+
+import argparse
+import itertools
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import filelock
+from ml_collections import ConfigDict
+
+from trev_jax import command, experiment, settings, storage
+from trev_jax import workdir as workdirs
+from trev_jax.data.dataset import Dataset
+from trev_jax.report import paper
+
+_ENTRY = "sweep_entry.json"
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(
+        "python -m trev_jax.sweep",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--workdir", type=Path, default=Path("runs/sweep"))
+    same = "; by default the config's"
+    parser.add_argument("--methods", type=_each(str), help=f"names, or file.py:function{same}")
+    parser.add_argument("--noise", type=_each(str), help=f"KIND:RATE, or none{same}")
+    parser.add_argument("--remove-anchors", type=_each(float), help=f"shares to remove{same}")
+    parser.add_argument("--seeds", type=_each(int), help=f"whole numbers{same}")
+    with command.short_errors():
+        arguments, base = command.parse(parser, argv)
+        command.cache_compilations()
+        variant = re.search(r":(\w+)$", arguments.config)
+        configs = list(_grid(base, arguments))
+        failed = sweep(configs, arguments.workdir, variant[1] if variant else "default")
+        print(f"The tables and Figure 3 are in {arguments.workdir / 'tables'}")
+        if failed:
+            raise ValueError(f"{failed} of {len(configs)} runs failed; the others are kept.")
+
+
+def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str) -> int:
+    """Runs configs of one data set, writes the tables, and returns the number that failed."""
+    for config in configs:
+        settings.check(config)
+    dataset = experiment.load(configs[0])
+    fingerprint = workdirs.fingerprint(dataset)
+    entries = [_entry(config, schedule) for config in configs]
+    places = [folder / _place(entry) for entry in entries]
+    for config, place in zip(configs, places, strict=True):
+        workdirs.refuse_other_run(place, config, fingerprint)
+    failed = 0
+    try:
+        for number, (config, entry, place) in enumerate(zip(configs, entries, places, strict=True)):
+            print(f"[{number + 1}/{len(configs)}] {place}", file=sys.stderr)
+            error = _attempt(config, dataset, place, folder / "shared_stages")
+            place.mkdir(parents=True, exist_ok=True)
+            storage.write_json(place / _ENTRY, {**entry, "error": error})
+            failed += error is not None
+    finally:
+        folder.mkdir(parents=True, exist_ok=True)
+        with filelock.FileLock(folder / ".lock"):
+            paper.write_tables(list(_runs(folder)), folder / "tables")
+    return failed
+
+
+def _attempt(config: ConfigDict, dataset: Dataset, place: Path, shared: Path) -> str | None:
+    """Runs one config, and returns why it failed if it did."""
+    try:
+        experiment.run(config, dataset, place, progress=True, shared=shared)
+    except Exception as error:  # A user's own method may raise anything.
+        reason = f"{type(error).__name__}: {error}"
+        print(f"This run failed. {reason}", file=sys.stderr)
+        return reason
+    return None
+
+
+def _grid(base: ConfigDict, arguments: argparse.Namespace) -> Iterator[ConfigDict]:
+    for seed, noise, removed, method in itertools.product(
+        arguments.seeds or [base.seed],
+        arguments.noise or [f"{base.noise.kind}:{base.noise.rate}"],
+        arguments.remove_anchors or [base.data.remove_anchors],
+        arguments.methods or [base.method],
+    ):
+        kind, _, rate = noise.partition(":")
+        if not rate and kind not in ("none", "matrix"):
+            raise ValueError(f"Give the noise as KIND:RATE, such as symmetric:0.2, not {noise!r}.")
+        config = settings.complete(base)
+        config.seed, config.method, config.data.remove_anchors = seed, method, removed
+        config.noise.kind = kind
+        settings.override(config, "noise.rate", rate or 0.0)
+        yield config
+
+
+def _entry(config: ConfigDict, schedule: str) -> dict[str, Any]:
+    """What tells a run from the others in the tables."""
+    return {
+        "dataset": "_".join(filter(None, (config.data.name, config.data.label_set))),
+        "schedule": schedule,
+        "noise_kind": config.noise.kind,
+        "noise_rate": config.noise.rate if config.noise.kind in ("symmetric", "pair") else 0.0,
+        "anchors_removed": config.data.remove_anchors > 0,
+        "method": config.method,
+        "seed": config.seed,
+    }
+
+
+def _place(entry: dict[str, Any]) -> Path:
+    anchors = "-without_anchors" if entry["anchors_removed"] else ""
+    parts = (
+        f"{entry['dataset']}-{entry['schedule']}",
+        f"{entry['noise_kind']}{entry['noise_rate']:g}{anchors}",
+        f"{entry['method']}-seed{entry['seed']}",
+    )
+    return Path(*(re.sub(r"[^\w.-]+", "_", part) for part in parts))
+
+
+def _runs(folder: Path) -> Iterator[paper.Run]:
+    for path in sorted(folder.glob(f"*/*/*/{_ENTRY}")):
+        entry = storage.read_json(path)
+        del entry["format_version"]
+        results, history = None, []
+        if path.with_name("results.json").exists():
+            results, entry["error"] = storage.read_json(path.with_name("results.json")), None
+            history = list(
+                map(json.loads, path.with_name("metrics.jsonl").read_text().splitlines())
+            )
+        yield paper.Run(**entry, results=results, history=history)
+
+
+def _each(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    def comma_separated_list(text: str) -> list[Any]:
+        return [kind(part.strip()) for part in text.split(",")]
+
+    return comma_separated_list
+
+
+if __name__ == "__main__":
+    main()
