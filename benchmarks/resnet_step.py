@@ -1,0 +1,147 @@
+"""A ResNet-18 training step on CIFAR-sized batches, beside float32 channels-last PyTorch.
+
+    python benchmarks/resnet_step.py [--batch 128] [--steps 3] [--rounds 3]
+
+Both sides run forward, backward and SGD with momentum and weight decay on the CPU. Ours runs
+inside `lax.fori_loop` under `pmap`, as in training. Rounds alternate, and the best one counts.
+GFLOP/s counts the arithmetic of direct convolution, so Winograd's method, which needs less, can
+exceed the plain matrix product.
+"""
+
+import argparse
+import os
+import time
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from trev_jax.models import resnet
+
+
+def jax_steps(images: np.ndarray, labels: np.ndarray) -> Callable[[], object]:
+    """A function that takes a step for each batch of `images`, (steps, batch, 32, 32, 3)."""
+    model = resnet.resnet18(10)
+    optimiser = optax.chain(optax.add_decayed_weights(1e-4), optax.sgd(0.01, momentum=0.9))
+
+    def loss(params, stats, x, y):
+        variables = {"params": params, "batch_stats": stats}
+        logits, changed = model.apply(variables, x, True, mutable="batch_stats")
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, y)
+        return losses.mean(), changed["batch_stats"]
+
+    def steps(state, images, labels):
+        def step(number, state):
+            params, stats, momentum = state
+            grads, stats = jax.grad(loss, has_aux=True)(
+                params, stats, images[number], labels[number]
+            )
+            updates, momentum = optimiser.update(jax.lax.pmean(grads, "batch"), momentum, params)
+            return optax.apply_updates(params, updates), stats, momentum
+
+        return jax.lax.fori_loop(0, len(images), step, state)
+
+    rng = np.random.default_rng(0)
+    variables = jax.tree.map(
+        lambda leaf: rng.normal(0, 0.05, (1, *leaf.shape)).astype(np.float32),
+        jax.eval_shape(model.init, jax.random.key(0), images[0]),
+    )
+    state = variables["params"], variables["batch_stats"], optimiser.init(variables["params"])
+    mapped = jax.pmap(steps, "batch", donate_argnums=0)
+    compiled = mapped.lower(state, images[None], labels[None]).compile()
+
+    def run():
+        nonlocal state
+        state = jax.block_until_ready(compiled(state, images[None], labels[None]))
+
+    return run
+
+
+def conv_norm(inputs: int, outputs: int, size: int, stride: int) -> list[nn.Module]:
+    return [
+        nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+    ]
+
+
+class TorchBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int):
+        super().__init__()
+        stride = outputs // inputs
+        first, second = conv_norm(inputs, outputs, 3, stride), conv_norm(outputs, outputs, 3, 1)
+        self.body = nn.Sequential(*first, nn.ReLU(inplace=True), *second)
+        self.shortcut = nn.Sequential(*(conv_norm(inputs, outputs, 1, 2) if stride > 1 else []))
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        return self.body(x).add_(self.shortcut(x)).relu_()
+
+
+def torch_steps(images: np.ndarray, labels: np.ndarray) -> tuple[Callable[[], object], int]:
+    """The same for PyTorch, and the floating-point operations of one step."""
+    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
+    model = nn.Sequential(
+        *conv_norm(3, 64, 3, 1),
+        nn.ReLU(inplace=True),
+        *map(TorchBlock, widths, widths[1:]),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(512, 10),
+    ).to(memory_format=torch.channels_last)
+    optimiser = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9, weight_decay=1e-4)
+    batches = torch.from_numpy(images).permute(0, 1, 4, 2, 3)
+    with FlopCounterMode(display=False) as counter:
+        model(batches[0, :1]).sum().backward()
+
+    def run():
+        for x, y in zip(batches, torch.from_numpy(labels), strict=True):
+            optimiser.zero_grad()
+            nn.functional.cross_entropy(model(x), y).backward()
+            optimiser.step()
+
+    return run, counter.get_total_flops() * images.shape[1]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--batch", type=int, default=128)
+    parser.add_argument("--steps", type=int, default=3, help="steps in a round")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--cpu-time", action="store_true", help="for one busy core, with taskset")
+    args = parser.parse_args()
+    clock = time.process_time if args.cpu_time else time.perf_counter
+    jax.config.update("jax_platforms", "cpu")
+
+    rng = np.random.default_rng(0)
+    images = rng.standard_normal((args.steps, args.batch, 32, 32, 3), np.float32)
+    labels = rng.integers(10, size=(args.steps, args.batch))
+    peer, flops = torch_steps(images, labels)
+    square = jnp.ones((2048, 2048))
+    runs = {
+        "trev_jax": jax_steps(images, labels),
+        "PyTorch": peer,
+        "matmul": lambda: (square @ square).block_until_ready(),
+    }
+    seconds = {name: [] for name in runs}
+    for _ in range(1 + args.rounds):
+        for name, run in runs.items():
+            start = clock()
+            run()
+            seconds[name].append(clock() - start)
+    best = {name: min(times[1:]) for name, times in seconds.items()}  # The first round warms up.
+
+    print(f"jax {jax.__version__}, torch {torch.__version__}, batch {args.batch}")
+    print(f"{torch.get_num_threads()} of {os.cpu_count()} cores")
+    for name in ("trev_jax", "PyTorch"):
+        step = best[name] / args.steps
+        print(f"{name:9}{1e3 * step:8.0f} ms a step{flops / step / 1e9:8.1f} GFLOP/s")
+    print(f"{'matmul':27}{2 * len(square) ** 3 / best['matmul'] / 1e9:8.1f} GFLOP/s")
+    print(f"trev_jax runs at {best['PyTorch'] / best['trev_jax']:.2f} times PyTorch's speed.")
+
+
+if __name__ == "__main__":
+    main()
