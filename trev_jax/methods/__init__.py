@@ -1,7 +1,7 @@
 """The methods, by name. Each is a function `method(trainer, recipe) -> Result`."""
 
 from trev_jax import plugins
-from trev_jax.methods import correction, selection, t_revision, volminnet
+from trev_jax.methods import auto, correction, selection, t_revision, volminnet
 from trev_jax.methods.base import Method, Recipe, Result
 from trev_jax.training.stage import Schedule, Stage
 from trev_jax.training.trainer import Trainer
@@ -9,6 +9,7 @@ from trev_jax.training.trainer import Trainer
 __all__ = ["Recipe", "Result", "Schedule", "Stage", "Trainer"]
 
 METHODS: dict[str, Method] = {
+    "auto": auto.auto,
     "ce": correction.ce,
     "decoupling": selection.decoupling,
     "mentornet": selection.mentornet,

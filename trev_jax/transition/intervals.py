@@ -1,0 +1,96 @@
+"""From a verdict to what is reported: T, 90% intervals for its entries, and caveats."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from trev_jax.transition.likelihood import softmax
+from trev_jax.transition.priors import Prior
+from trev_jax.transition.readings import Reading, Verdict
+
+_Z = 1.645
+
+
+class Conclusion(NamedTuple):
+    """T, its interval as (2, classes, classes), and sentences for the user."""
+
+    transition: np.ndarray
+    interval: np.ndarray
+    notes: tuple[str, ...]
+
+
+def conclude(verdict: Verdict, labels: np.ndarray, counts: np.ndarray, prior: Prior) -> Conclusion:
+    """Reports `counts` as T, in an interval over every plausible reading and sampling error."""
+    readings, chosen = verdict.plausible, verdict.chosen
+    if not beats_chance(chosen.logits.argmax(0), labels):
+        return ignorance(prior)
+    transition = prior.report(counts)
+    matrices = [transition, *(prior.report(reading.counts) for reading in readings)]
+    interval = span(matrices, _variance(readings[0], labels), chosen.counts.sum(1), prior)
+    notes = []
+    if (readings[-1].noise - readings[0].noise) > 0.02:
+        notes.append(
+            "The data cannot tell overlap between classes from wrong labels: "
+            f"{readings[0].noise:.1%} of the labels are wrong if the classes overlap, and "
+            f"{readings[-1].noise:.1%} if they do not. The intervals span both. If you know which "
+            "holds, set reading to overlap or noise."
+        )
+    width = np.average(np.diag(interval[1] - interval[0]), weights=chosen.counts.sum(1))
+    if width > 0.3 or softmax(chosen.logits).max(0).mean() < 0.5 + 0.25 / len(counts):
+        notes.append(
+            "The features barely predict the labels, or the examples are too few. T and the flags "
+            "are rough: read the intervals first."
+        )
+    return Conclusion(transition, interval, tuple(notes))
+
+
+def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether predictions agree with the labels three standard errors more than shuffled ones."""
+    size, classes = len(labels), max(predicted.max(), labels.max()) + 1
+    first, second = (np.bincount(part, minlength=classes) / size for part in (predicted, labels))
+    chance = first @ second
+    # The variance of the agreement under shuffling, as for Cohen's kappa.
+    variance = max(chance + chance**2 - (first * second) @ (first + second), 0) / size
+    return bool((predicted == labels).mean() > chance + 3 * np.sqrt(variance) + 1e-9)
+
+
+def ignorance(prior: Prior) -> Conclusion:
+    """What to report when nothing speaks against any label, or for it."""
+    identity = np.eye(len(prior.allowed))
+    note = (
+        "The features barely predict the labels, no better than chance could. Nothing can be "
+        "learned about T: it is left as the identity, and no label is flagged."
+    )
+    return Conclusion(identity, np.stack([0 * identity, identity + prior.allowed]), (note,))
+
+
+def span(
+    matrices: list[np.ndarray], variance: np.ndarray, sizes: np.ndarray, prior: Prior
+) -> np.ndarray:
+    """The range of `matrices`, widened as Wilson's interval is for classes of these sizes."""
+    pull = _Z**2 / (sizes[:, None] + 1e-3)
+    half = np.sqrt(_Z**2 * variance + pull**2 / 4)
+    low, high = np.min(matrices, axis=0), np.max(matrices, axis=0)
+    low = np.minimum(low, (low + pull / 2 - half) / (1 + pull))
+    high = np.maximum(high, (high + pull / 2 + half) / (1 + pull))
+    return np.stack([low, high]).clip(0, 1) * (prior.allowed + np.eye(len(sizes)))
+
+
+def _variance(reading: Reading, labels: np.ndarray) -> np.ndarray:
+    """The sampling variance of each entry, with what the unknown temperature and biases add."""
+    probs, transition = softmax(reading.logits), reading.transition.astype(np.float32)
+    classes, noisy, squares = len(probs), transition.T @ probs, probs**2
+    # That of regressing the labels on the clean posterior.
+    own = squares @ (noisy * (1 - noisy)).T / (squares.sum(1, keepdims=True) + 1e-3) ** 2
+
+    # The Fisher information of the rates of error, the log-temperature and the biases.
+    eye = np.eye(classes, dtype=np.float32)
+    errors = transition * (1 - eye)
+    direction = errors / (errors.sum(1, keepdims=True) + 1e-30) - eye
+    by_rate = probs * direction[:, labels] / np.take_along_axis(noisy, labels[None], 0)
+    by_bias = reading.posterior - probs
+    by_temperature = (by_bias * reading.logits).sum(0, keepdims=True)
+    scores = np.concatenate([by_rate, by_temperature, by_bias], dtype=float)
+    information = scores @ scores.T + np.eye(len(scores))
+    added = np.diag(np.linalg.inv(information))[:classes] - 1 / np.diag(information)[:classes]
+    return np.maximum(own, 0) + direction**2 * np.maximum(added, 0)[:, None]

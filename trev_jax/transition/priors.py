@@ -1,0 +1,97 @@
+"""Priors on T: known zeros, sparsity, and shrinking the rows toward a shared pattern.
+
+A row of T is a rate of error and a distribution of targets, the labels that the errors go to.
+The rates share a beta prior and the targets a Dirichlet prior. By default the strength of each
+is the one under which the counts are likeliest (empirical Bayes).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betaln, gammaln
+
+from trev_jax.transition import estimators
+
+PRIORS = ("auto", "none", "shared", "sparse")
+_STRENGTHS = np.geomspace(0.1, 1000, 13)
+_TINY = 1e-6
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is known about T before the labels are seen.
+
+    Attributes:
+      kind: `auto` learns how alike the rows are. `shared` holds them near one rate with even
+        targets, `sparse` drops rare confusions, and `none` leaves the counts as they are.
+      allowed: (classes, classes), the off-diagonal entries that may be above zero.
+    """
+
+    kind: str
+    allowed: np.ndarray
+
+    def target_strength(self, counts: np.ndarray) -> float:
+        """The pseudo-count that each allowed entry gets toward even targets."""
+        errors, width = counts * self.allowed, self.allowed.sum(1)
+        if self.kind != "auto" or width.max() < 2:
+            return _STRENGTHS[-1] if self.kind == "shared" else _TINY
+        totals, width, seen = errors.sum(1)[width > 0], width[width > 0], errors[errors > 0.01]
+        strengths = _STRENGTHS / np.sqrt(width.max()) / 10
+        evidence = [
+            (gammaln(width * a) - gammaln(width * a + totals)).sum()
+            + (gammaln(seen + a) - gammaln(a)).sum()
+            for a in strengths
+        ]
+        return strengths[np.argmax(evidence)]
+
+    def estimate(self, counts: np.ndarray) -> np.ndarray:
+        """T's posterior mean, given counts of (true class, given label)."""
+        errors, right = counts * self.allowed, np.diag(counts)
+        if self.kind == "sparse":
+            # Subtracting is the mode under a Dirichlet prior below one.
+            errors = np.maximum(errors - 1, 0) * (errors > 0.005 * counts.sum(1, keepdims=True))
+        wrong = errors.sum(1)
+        shared = (wrong.sum() + _TINY) / (wrong.sum() + right.sum() + 1)
+        a, b = _STRENGTHS[:, None] * shared, _STRENGTHS[:, None] * (1 - shared)
+        # A handful of rows says little about their spread, so weak sharing is given a head start.
+        evidence = (betaln(wrong + a, right + b) - betaln(a, b)).sum(1) - np.log(_STRENGTHS) / 4
+        strength = {"auto": max(_STRENGTHS[evidence.argmax()], 2), "shared": 1000}.get(
+            self.kind, 0.01
+        )
+        rates = (wrong + strength * shared) / (wrong + right + strength) * self.allowed.any(1)
+        targets = (errors + self.target_strength(counts)) * self.allowed
+        targets /= np.maximum(targets.sum(1, keepdims=True), _TINY)
+        return np.diag(1 - rates) + rates[:, None] * targets
+
+    def count(self, noisy: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """A first T from noisy posteriors, (examples, classes). No allowed entry is zero."""
+        counted = estimators.from_counts(noisy, labels, share=0.7) + 0.02 / len(self.allowed)
+        return self.report(
+            counted * np.maximum(np.bincount(labels, None, len(counted)), 1)[:, None]
+        )
+
+    def report(self, counts: np.ndarray) -> np.ndarray:
+        """The T to report: the confusion that these labels have, unless a pattern was asked for."""
+        if self.kind in ("shared", "sparse"):
+            return self.estimate(counts)
+        # A class with no example keeps its label.
+        counts = counts * self.allowed + np.diag(np.diag(counts) + 0.05)
+        return counts / counts.sum(1, keepdims=True)
+
+
+def prior(num_classes: int, kind: str = "auto", zeros: np.ndarray | None = None) -> Prior:
+    """Checks a user's settings. `zeros` is a boolean (classes, classes) mask of T's known zeros."""
+    if kind not in PRIORS:
+        raise ValueError(f"Unknown prior {kind!r}. Choose from {', '.join(PRIORS)}.")
+    allowed = ~np.eye(num_classes, dtype=bool)
+    if zeros is None:
+        return Prior(kind, allowed)
+    zeros = np.asarray(zeros)
+    if zeros.shape != allowed.shape or not np.isin(zeros, (0, 1)).all():
+        raise ValueError(
+            f"zeros must be a boolean mask of shape {allowed.shape}, with true classes as rows; "
+            f"it is {zeros.dtype} of shape {zeros.shape}."
+        )
+    if np.diag(zeros).any():
+        raise ValueError("zeros marks a diagonal entry, but every class can get its own label.")
+    return Prior(kind, allowed & (zeros == 0))

@@ -1,0 +1,137 @@
+"""Two readings of a label that disagrees with the features, and the choice between them.
+
+The overlap reading believes the likelihood: whatever the features can predict is overlap between
+the classes. That is right for noise that ignores the example. People's mistakes do not: they fall
+on look-alikes, and pass for overlap. The noise reading also looks at how far apart the classes
+lie. Arrays over examples are (classes, examples).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from trev_jax.transition.likelihood import calibrate, posterior, settle, softmax, tally
+from trev_jax.transition.priors import Prior
+
+READINGS = ("auto", "noise", "overlap")
+# The lean, in standard deviations, that stands for noise that depends on the example.
+_LEAN = 0.2
+# Geometry may add at most this many times the noise that the likelihood sees.
+_MOST_HIDDEN = 2.0
+_MIXTURE_STEPS = 8
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Clean logits and a T that together explain the given labels.
+
+    Attributes:
+      logits: (classes, examples).
+      transition: T, shrunk by the prior.
+      posterior: (classes, examples), the true class given the features and the label.
+      counts: The expected counts of (true class, given label).
+    """
+
+    logits: np.ndarray
+    transition: np.ndarray
+    posterior: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, logits: np.ndarray, labels: np.ndarray, transition: np.ndarray) -> "Reading":
+        weights = posterior(softmax(logits), labels, transition)
+        return cls(logits, transition, weights, tally(weights, labels))
+
+    @property
+    def noise(self) -> float:
+        """The expected share of wrong labels."""
+        return float(1 - self.counts.trace() / self.counts.sum())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The reading that was chosen, and those that the labels cannot rule out."""
+
+    chosen: Reading
+    plausible: tuple[Reading, ...]
+
+
+def read(
+    logits: np.ndarray, labels: np.ndarray, start: np.ndarray, prior: Prior, reading: str = "auto"
+) -> Verdict:
+    """Finds T from a classifier's clean logits, best made without each example's own label.
+
+    Args:
+      logits: (classes, examples), at any temperature.
+      labels: The given labels.
+      start: A rough T.
+      prior: What is known about T.
+      reading: One of `READINGS`.
+    """
+
+    def settled(logits: np.ndarray, start: np.ndarray) -> Reading:
+        return Reading.of(logits, labels, settle(logits, labels, start, prior))
+
+    overlap = settled(*calibrate(logits, labels, start, prior))
+    if reading == "overlap":
+        return Verdict(overlap, (overlap,))
+    # Real classes have heavier tails than Gaussians, so the mixture is believed only halfway.
+    shift = (mixture(overlap.logits, labels, overlap.posterior, prior) - overlap.logits) / 2
+    if reading == "noise":
+        noise = settled(2 * overlap.logits + shift, overlap.transition)
+        return Verdict(noise, (noise,))
+    noise = settled(overlap.logits + shift, overlap.transition)
+    hidden = noise.noise - overlap.noise
+    if hidden <= 0:
+        return Verdict(overlap, (overlap,))
+    if hidden > _MOST_HIDDEN * overlap.noise:
+        shift *= _MOST_HIDDEN * overlap.noise / hidden
+        noise = settled(overlap.logits + shift, overlap.transition)
+    weight = lean_chance(overlap.logits, labels)
+    between = (1 - weight) * overlap.transition + weight * noise.transition
+    return Verdict(Reading.of(overlap.logits + weight * shift, labels, between), (overlap, noise))
+
+
+def mixture(
+    scores: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    prior: Prior,
+    steps: int = _MIXTURE_STEPS,
+) -> np.ndarray:
+    """The logits of one Gaussian a class with a shared covariance, fitted to `scores` by EM.
+
+    `weights` is the posterior to start from, and each label is taken to be drawn through T.
+    """
+    points = scores - scores.mean(0)
+    points -= points.mean(1, keepdims=True)
+    scatter = (points @ points.T).astype(float)
+    scatter += (1e-4 * scatter.trace() / len(points) + 1e-6) * np.eye(len(points))
+    for _ in range(steps):
+        sizes = weights.sum(1, dtype=float) + 1e-3
+        means = weights @ points.T / sizes[:, None]
+        slopes = np.linalg.solve((scatter - means.T * sizes @ means) / len(labels), means.T).T
+        offsets = np.log(sizes) - (slopes * means).sum(1) / 2
+        logits = slopes.astype(np.float32) @ points + offsets.astype(np.float32)[:, None]
+        weights = posterior(softmax(logits), labels, prior.estimate(tally(weights, labels)))
+    return logits
+
+
+def lean_chance(logits: np.ndarray, labels: np.ndarray) -> float:
+    """The probability that wrong labels lean toward the classes that their examples resemble.
+
+    In the surest half of a predicted class, a label of another class is wrong. If noise ignores
+    the example, that class's logit is no higher there than on the rest of the half.
+    """
+    predicted = logits.argmax(0)
+    second, first = np.partition(logits, -2, axis=0)[-2:]
+    margin, log_odds = first - second, 0.0
+    for top in np.unique(predicted):
+        rows = np.flatnonzero(predicted == top)
+        rows = rows[margin[rows] >= np.median(margin[rows])]
+        gaps = logits[:, rows] - logits[top, rows]
+        scores = (gaps - gaps.mean(1, keepdims=True)) / (gaps.std(1, keepdims=True) + 1e-6)
+        wrong = np.flatnonzero(labels[rows] != top)
+        log_odds += float((_LEAN * scores[labels[rows[wrong]], wrong] - _LEAN**2 / 2).sum())
+    return float(expit(log_odds))
