@@ -1,0 +1,82 @@
+"""Encoders with random weights, in the files and layout of the published ones."""
+
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+WIDTH = 24
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "the", "red", "blue", "cat", "dog", "sat", "ran"]
+
+
+def write_dinov2(folder, seed=0):
+    shapes = {
+        "embeddings.cls_token": (1, 1, WIDTH),
+        "embeddings.mask_token": (1, WIDTH),
+        "embeddings.position_embeddings": (1, 26, WIDTH),
+        "embeddings.patch_embeddings.projection.weight": (WIDTH, 3, 14, 14),
+        "embeddings.patch_embeddings.projection.bias": (WIDTH,),
+        "encoder.layer.0.layer_scale1.lambda1": (WIDTH,),
+        "encoder.layer.0.layer_scale2.lambda1": (WIDTH,),
+    }
+    dense = [f"attention.attention.{part}" for part in ("query", "key", "value")]
+    dense += ["attention.output.dense", "mlp.fc1", "mlp.fc2"]
+    norms = ["layernorm", "encoder.layer.0.norm1", "encoder.layer.0.norm2"]
+    config = {"model_type": "dinov2", "patch_size": 14, "image_size": 70, "mlp_ratio": 1}
+    return _write(folder, config, shapes, dense, norms, seed)
+
+
+def write_bert(folder):
+    pytest.importorskip("tokenizers", reason="it is part of the pretrained extra")
+    shapes = {
+        "embeddings.word_embeddings.weight": (len(WORDS), WIDTH),
+        "embeddings.position_embeddings.weight": (256, WIDTH),
+        "embeddings.token_type_embeddings.weight": (2, WIDTH),
+    }
+    dense = [f"attention.self.{part}" for part in ("query", "key", "value")]
+    dense += ["attention.output.dense", "intermediate.dense", "output.dense"]
+    norms = ["embeddings.LayerNorm"]
+    norms += [f"encoder.layer.0.{part}.LayerNorm" for part in ("attention.output", "output")]
+    config = {
+        "model_type": "bert",
+        "vocab_size": len(WORDS),
+        "intermediate_size": WIDTH,
+        "max_position_embeddings": 256,
+    }
+    path = _write(folder, config, shapes, dense, norms, 0)
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [],
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {"type": "BertProcessing", "sep": ["[SEP]", 3], "cls": ["[CLS]", 2]},
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": {word: i for i, word in enumerate(WORDS)},
+        },
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return path
+
+
+def _write(folder, config, shapes, dense, norms, seed):
+    for name in dense:
+        shapes[f"encoder.layer.0.{name}.weight"] = (WIDTH, WIDTH)
+        shapes[f"encoder.layer.0.{name}.bias"] = (WIDTH,)
+    shapes |= {f"{name}.{part}": (WIDTH,) for name in norms for part in ("weight", "bias")}
+    rng = np.random.default_rng(seed)
+    weights = {k: np.float32(0.3 * rng.normal(size=shape)) for k, shape in shapes.items()}
+    config |= {
+        "hidden_act": "gelu",
+        "hidden_size": WIDTH,
+        "layer_norm_eps": 1e-6,
+        "num_attention_heads": 2,
+        "num_hidden_layers": 1,
+    }
+    folder.mkdir()
+    (folder / "config.json").write_text(json.dumps(config))
+    safetensors.numpy.save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    return str(folder)

@@ -1,0 +1,1 @@
+"""Frozen pretrained encoders for pictures and text, in JAX."""

@@ -1,0 +1,84 @@
+"""A pretrained model's files, from huggingface.co or a folder."""
+
+import hashlib
+import importlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+Weights = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    """A model in the layout of the transformers library.
+
+    Attributes:
+      config: Its `config.json`.
+      weights: Its `model.safetensors`, as float32.
+      fingerprint: A hash of the weights, which tells a changed model from the one a fit used.
+    """
+
+    config: dict[str, Any]
+    weights: Weights
+    fingerprint: str
+
+    def layers(self) -> list[Weights]:
+        """Each layer's weights under the same names, so that one compiled block serves all."""
+        prefixes = [f"encoder.layer.{i}." for i in range(self.config["num_hidden_layers"])]
+        return [
+            {k.removeprefix(p): v for k, v in self.weights.items() if k.startswith(p)}
+            for p in prefixes
+        ]
+
+
+def load(name: str, model_type: str) -> Pretrained:
+    """Loads the model `name`, which must have the architecture `model_type`."""
+    config = json.loads(fetch(name, "config.json").read_bytes())
+    found = (config.get("model_type"), config.get("hidden_act"), config.get("use_swiglu_ffn"))
+    if found[:2] != (model_type, "gelu") or found[2]:
+        raise ValueError(
+            f"The encoder {name} is not a {model_type} model with plain GELU layers, the only "
+            f"kind that can be used here. Its model_type is {found[0]!r}."
+        )
+    content = fetch(name, "model.safetensors").read_bytes()
+    try:
+        stored = safetensors.numpy.load(content)
+    except safetensors.SafetensorError as error:
+        raise ValueError(f"The weights of {name} are damaged: {error}") from None
+    # A model saved with a task's head has its body under this prefix.
+    weights = {k.removeprefix(f"{model_type}."): v.astype(np.float32) for k, v in stored.items()}
+    return Pretrained(config, weights, hashlib.sha256(content).hexdigest()[:16])
+
+
+def fetch(name: str, filename: str) -> Path:
+    """The path of one file of `name`: a folder, or a repository on huggingface.co."""
+    if Path(name).is_dir():
+        if not Path(name, filename).is_file():
+            raise ValueError(f"The encoder's folder {name} has no {filename}.")
+        return Path(name, filename)
+    hub = extra("huggingface_hub")
+    try:
+        return Path(hub.hf_hub_download(name, filename))
+    except (OSError, ValueError) as error:
+        raise ValueError(
+            f"Could not get {filename} of the encoder {name} from huggingface.co "
+            f"({str(error).splitlines()[0]}). Without a network, give a folder that holds the "
+            "model's files as the encoder."
+        ) from None
+
+
+def extra(module: str) -> ModuleType:
+    """Imports a package of the `pretrained` extra."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ValueError(
+            "Pictures and free text need a pretrained encoder. Install trev_jax with its "
+            "`pretrained` extra, or run: pip install huggingface_hub tokenizers"
+        ) from None
