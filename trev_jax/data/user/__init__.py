@@ -1,0 +1,1 @@
+"""Users' own tables, arrays and pictures, and their features."""

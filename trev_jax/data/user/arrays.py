@@ -1,0 +1,54 @@
+"""Reading NumPy's files, without pickle and with their size checked first."""
+
+import math
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from trev_jax.data.user import limits
+
+
+def read_npz(path: Path) -> dict[str, np.ndarray]:
+    """Every array of an `.npz`, by name."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(member.file_size for member in archive.infolist())
+            limits.check(f"{path} unpacks to", unpacked, "bytes", 8 * limits.ARRAY_VALUES)
+            arrays = {}
+            for name in archive.namelist():
+                with archive.open(name) as file:
+                    arrays[name.removesuffix(".npy")] = _read(file, f"{name} in {path}")
+            return arrays
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise ValueError(f"{path} cannot be read as .npz: {error}.") from None
+
+
+def read_npy(path: Path) -> np.ndarray:
+    """The array of an `.npy`."""
+    with path.open("rb") as file:
+        return _read(file, str(path))
+
+
+def _read(file: IO[bytes], name: str) -> np.ndarray:
+    try:
+        first = np.lib.format.read_magic(file) == (1, 0)
+        header = (
+            np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0
+        )
+        shape, _, dtype = header(file)
+    except ValueError as error:
+        raise ValueError(f"{name} is no NumPy array: {error}.") from None
+    if dtype.hasobject:
+        raise ValueError(
+            f"{name} holds pickled objects, which are never loaded. Save text with .astype(str)."
+        )
+    values = math.prod(shape) * max(dtype.itemsize / 8, 1)
+    limits.check(f"{name} has", values, "values", limits.ARRAY_VALUES)
+    file.seek(0)
+    try:
+        return np.lib.format.read_array(file, allow_pickle=False)
+    except ValueError as error:
+        raise ValueError(f"{name} is damaged: {error}.") from None

@@ -1,0 +1,254 @@
+"""From arrays, sparse matrices, tables and pictures to what a network takes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.utils.extmath import randomized_svd
+from tqdm import tqdm
+
+from trev_jax.data import labels
+from trev_jax.data.user import cells, columns, limits
+from trev_jax.data.user.pictures import Pictures
+from trev_jax.encoders import bert, dinov2
+
+Raw = np.ndarray | scipy.sparse.sparray | scipy.sparse.spmatrix | pd.DataFrame | Pictures
+
+# A sparse matrix wider than this is projected on its leading singular vectors.
+_WIDEST_SPARSE, _COMPONENTS = 2048, 256
+# Rows of about this many values are converted at a time, so that no float64 copy is ever whole.
+_BLOCK = 1 << 18
+_KINDS = {"array": "an array", "table": "a table", "pictures": "pictures", "pixels": "pictures"}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What cannot be told from the data. Empty or zero means: choose.
+
+    Attributes:
+      text: Columns to read as free text, whatever they look like.
+      decimal: The decimal mark of numbers in text columns.
+      text_encoder: A BERT sentence encoder's folder, or its name on huggingface.co.
+      picture_encoder: The same for a DINOv2; or None, for the pixels themselves.
+      side: The side to which pictures are resized.
+    """
+
+    text: tuple[str, ...] = ()
+    decimal: str = ""
+    text_encoder: str = bert.DEFAULT
+    picture_encoder: str | None = dinov2.DEFAULT
+    side: int = 0
+
+
+@dataclass(frozen=True)
+class Featuriser:
+    """A fitted way to turn inputs into standardised float32 features, or uint8 pixels.
+
+    Attributes:
+      plan: JSON. Its `kind` is array, table, pictures or pixels.
+      arrays: The `mean` and `scale` of each feature, and a wide sparse matrix's `components`.
+    """
+
+    plan: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that a table must have."""
+        return [column["name"] for column in self.plan.get("columns", ())]
+
+    def transform(self, inputs: Raw, progress: bool = False) -> tuple[np.ndarray, list[str]]:
+        """The features of new inputs, and notes on cells that could not be read."""
+        blocks, notes = _raw(self.plan, self.arrays, inputs, progress)
+        return self._standardise(blocks), notes
+
+    def _standardise(self, blocks: list[np.ndarray]) -> np.ndarray:
+        if self.plan["kind"] == "pixels":
+            return blocks[0]
+        mean, scale = self.arrays["mean"], self.arrays["scale"]
+        features = np.empty((len(blocks[0]), len(mean)), np.float32)
+        step = 1 + _BLOCK // len(mean)
+        for start in range(0, len(features), step):
+            rows = slice(start, start + step)
+            z = (np.concatenate([block[rows] for block in blocks], axis=1) - mean) / scale
+            # A missing value is the mean. Far outside the training range, logits must stay finite.
+            z[np.isnan(z)] = 0
+            features[rows] = z.clip(-1e4, 1e4)
+        shape = self.plan.get("shape", ())
+        return features.reshape(-1, *shape) if len(shape) > 1 else features
+
+
+def fit(
+    inputs: Raw,
+    options: Options | None = None,
+    rows: np.ndarray | None = None,
+    progress: bool = False,
+) -> tuple[Featuriser, np.ndarray, list[str]]:
+    """Fits a featuriser to the `rows` of `inputs` (a mask; by default all).
+
+    Returns:
+      The featuriser, the features of every row, and notes on what was left out or unreadable.
+    """
+    options = options or Options()
+    chosen = slice(None) if rows is None or rows.all() else np.flatnonzero(rows)
+    plan, arrays, notes = _plan(inputs, options, chosen)
+    blocks, unread = _raw(plan, arrays, inputs, progress)
+    if plan["kind"] != "pixels":
+        means, scales = zip(*(_moments(block[chosen]) for block in blocks), strict=True)
+        if len(plan.get("shape", ())) > 1:
+            # One mean and scale for all, since a convolution treats every position alike.
+            means[0][:], scales[0][:] = _moments(blocks[0][chosen].reshape(-1, 1))
+        if plan["kind"] == "table":
+            _balance([column["kind"] for column in plan["columns"]], scales)
+        if "components" in arrays:
+            # Singular vectors keep their sizes: the small ones are mostly noise.
+            scales[0][:] = np.sqrt(np.var(blocks[0][chosen], axis=0).mean()) or 1
+        arrays.update(mean=np.concatenate(means), scale=np.concatenate(scales))
+    featuriser = Featuriser(plan, arrays)
+    return featuriser, featuriser._standardise(blocks), notes + unread
+
+
+def _plan(
+    inputs: Raw, options: Options, rows: np.ndarray | slice
+) -> tuple[dict[str, Any], dict[str, np.ndarray], list[str]]:
+    if isinstance(inputs, Pictures):
+        if options.picture_encoder is None:
+            return {"kind": "pixels", "side": options.side or 32}, {}, []
+        side = options.side or dinov2.side_for(inputs.side)
+        return {"kind": "pictures", "side": side, "encoder": options.picture_encoder}, {}, []
+    if isinstance(inputs, pd.DataFrame):
+        frame = inputs.iloc[rows].rename(columns=str)
+        decimal = options.decimal or cells.decimal_mark(frame, None)
+        plans, notes = columns.plan(frame, options.text, decimal)
+        plan = {"kind": "table", "columns": plans, "decimal": decimal}
+        if any(column["kind"] == "text" for column in plans):
+            plan["encoder"] = options.text_encoder
+        return plan, {}, notes
+    plan = {"kind": "array", "shape": list(inputs.shape[1:])}
+    if scipy.sparse.issparse(inputs) and inputs.shape[1] > _WIDEST_SPARSE:
+        limits.check("The matrix has", inputs.shape[1], "columns", limits.ARRAY_VALUES // 256)
+        matrix = scipy.sparse.csr_array(inputs, dtype=float)[rows]
+        matrix.data = np.nan_to_num(matrix.data)
+        largest = abs(matrix).max(axis=0).toarray().ravel()
+        shrink = 1 / np.where(largest > 0, largest, 1)
+        vectors = randomized_svd(matrix.multiply(shrink).tocsr(), _COMPONENTS, random_state=0)[2]
+        return plan, {"components": np.ascontiguousarray((vectors * shrink).T, np.float32)}, []
+    return plan, {}, []
+
+
+def _raw(
+    plan: dict[str, Any], arrays: dict[str, np.ndarray], inputs: Raw, progress: bool
+) -> tuple[list[np.ndarray], list[str]]:
+    """Blocks of features, (rows, features), not yet standardised."""
+    if isinstance(inputs, pd.DataFrame) and "columns" in plan:
+        inputs = _needed_columns(plan, inputs.rename(columns=str))
+        if plan["kind"] == "array":
+            inputs = np.column_stack([cells.any_numbers(c, ".") for _, c in inputs.items()])
+    given = {Pictures: "pictures", pd.DataFrame: "table"}
+    kind = next((name for cls, name in given.items() if isinstance(inputs, cls)), "array")
+    if kind != plan["kind"].replace("pixels", "pictures"):
+        raise ValueError(f"The model was fitted on {_KINDS[plan['kind']]}, not {_KINDS[kind]}.")
+    if isinstance(inputs, Pictures):
+        return [_pictures(plan, inputs, progress)], []
+    if isinstance(inputs, pd.DataFrame):
+        return _table(plan, inputs, progress)
+    if list(inputs.shape[1:]) != plan["shape"]:
+        raise ValueError(
+            f"The model takes examples of shape {tuple(plan['shape'])}, not {inputs.shape[1:]}."
+        )
+    if "components" in arrays:
+        matrix = scipy.sparse.csr_array(inputs, dtype=float, copy=True)
+        matrix.data = np.nan_to_num(matrix.data)
+        return [matrix @ arrays["components"]], []
+    limits.check("The input has", np.prod(inputs.shape, dtype=float), "values", limits.ARRAY_VALUES)
+    dense = inputs if isinstance(inputs, np.ndarray) else inputs.toarray()
+    return [dense.reshape(len(dense), -1)], []
+
+
+def _pictures(plan: dict[str, Any], pictures: Pictures, progress: bool) -> np.ndarray:
+    side = plan["side"]
+    if plan["kind"] == "pixels":
+        amount, fix = len(pictures) * side * side * 3, "Choose a smaller side."
+        limits.check("The resized pictures have", amount, "values", 4 * limits.ARRAY_VALUES, fix)
+        squares = _bar(pictures.squares(side), len(pictures), "resize pictures", progress)
+        return np.fromiter(squares, (np.uint8, (side, side, 3)), len(pictures))
+    encoder = dinov2.PictureEncoder(plan["encoder"], side)
+    _same_encoder(plan, encoder.fingerprint)
+    encoded = encoder(pictures.squares(side))
+    return np.stack(list(_bar(encoded, len(pictures), "encode pictures", progress)))
+
+
+def _needed_columns(plan: dict[str, Any], frame: pd.DataFrame) -> pd.DataFrame:
+    names = [column["name"] for column in plan["columns"]]
+    if absent := [name for name in names if name not in frame]:
+        raise ValueError(
+            f"The model needs the columns {labels.listed(absent)}, and the table has "
+            f"{labels.listed(frame.columns, 30)}."
+        )
+    return frame[names]
+
+
+def _table(
+    plan: dict[str, Any], frame: pd.DataFrame, progress: bool
+) -> tuple[list[np.ndarray], list[str]]:
+    width = sum(len(c.get("categories", "")) + 384 * (c["kind"] == "text") for c in plan["columns"])
+    limits.check("The table's features have", width * len(frame), "values", limits.ARRAY_VALUES)
+    decimal = cells.decimal_mark(frame, plan["decimal"])
+    if "encoder" in plan:
+        encoder = bert.TextEncoder(plan["encoder"])
+        _same_encoder(plan, encoder.fingerprint)
+    blocks, notes = [], []
+    for name, column in zip(frame, plan["columns"], strict=True):
+        if column["kind"] == "text":
+            encoded = encoder(cells.as_text(frame[name]))
+            blocks.append(np.stack(list(_bar(encoded, len(frame), f"encode {name}", progress))))
+        else:
+            block, unread = columns.features(frame[name], column, decimal)
+            blocks.append(block)
+            notes += unread
+    return blocks, notes
+
+
+def _same_encoder(plan: dict[str, Any], fingerprint: str) -> None:
+    """Records the encoder's weights when fitting, and holds later calls to them."""
+    if plan.setdefault("encoder_fingerprint", fingerprint) != fingerprint:
+        raise ValueError(f"The encoder {plan['encoder']} has changed since the fit. Fit again.")
+
+
+def _bar(items: Iterable[np.ndarray], total: int, name: str, progress: bool) -> tqdm:
+    return tqdm(items, name, total, leave=False, unit="", disable=not progress)
+
+
+def _moments(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's mean and scale, without its NaNs and without overflow at any magnitude."""
+    low, high = (np.nan_to_num(f.reduce(block, axis=0).astype(float)) for f in (np.fmin, np.fmax))
+    if np.isinf(block).any():
+        raise ValueError("The features contain infinity. Use NaN for a missing value.")
+    span = np.where(high > low, high - low, 1)
+    count, total, squares = np.zeros((3, block.shape[1]))
+    for part in np.array_split(block, min(1 + block.size // _BLOCK, len(block))):
+        unit = (part - low) / span
+        missing = np.isnan(unit)
+        unit[missing] = 0
+        count += len(unit) - missing.sum(axis=0)
+        total += unit.sum(axis=0)
+        squares += np.einsum("ij,ij->j", unit, unit)
+    mean = total / np.maximum(count, 1)
+    deviation = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
+    # A feature that is nearly always zero, like a pixel in a corner, is not blown up. A constant
+    # one taught nothing, so its other values later count for nothing.
+    scale = np.where(high > low, span * np.maximum(deviation, 1 / 16), np.inf)
+    return low + span * mean, scale
+
+
+def _balance(kinds: list[str], scales: tuple[np.ndarray, ...]) -> None:
+    """Rescales a table's blocks in place, so that no column drowns the others by its width."""
+    plain = sum(kind != "text" for kind in kinds)
+    for kind, scale in zip(kinds, scales, strict=True):
+        if kind == "category":
+            scale[np.isfinite(scale)] = 0.5
+        elif kind == "text" and plain:
+            scale *= max(1, np.sqrt(len(scale) / max(plain, 32)))

@@ -1,0 +1,189 @@
+"""A user's file or folder as examples, labels and the columns that ride along."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trev_jax.data import labels
+from trev_jax.data.user import arrays, pictures, tables
+from trev_jax.data.user.pictures import Pictures
+
+_LABEL_NAMES = ("label", "labels", "y")
+_INPUT_NAMES = ("x", "features", "images")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What the columns of a table, or the arrays of an `.npz`, are for. Empty means none."""
+
+    label: str = ""
+    id: str = ""
+    group: str = ""
+    annotator: str = ""
+    ignore: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A user's data, as read.
+
+    Attributes:
+      path: The file or folder.
+      inputs: The examples: a table's feature columns, an array or pictures.
+      roles: The `label`, `id`, `group` and `annotator` of each example, as far as there are any,
+        each under the name that it has in the data. A picture's id is its `file`.
+      notes: What was passed over in reading.
+      whole: All that a file holds, for writing it out again.
+    """
+
+    path: Path
+    inputs: pd.DataFrame | np.ndarray | Pictures
+    roles: dict[str, pd.Series]
+    notes: Sequence[str] = ()
+    whole: tables.Table | dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def labels(self, classes: Sequence[str] = ()) -> labels.Labels:
+        """The labels as class numbers. Text that is all numbers sorts as numbers do."""
+        column = self.roles["label"]
+        try:
+            if classes:
+                return labels.encode(column.astype("string"), classes)
+            found = labels.encode(column)
+        except ValueError as error:
+            where = "" if self.path.is_dir() else f", column {column.name!r}"
+            raise ValueError(f"{self.path}{where}: {error}") from None
+        numbers = pd.to_numeric(found.classes.astype(str), errors="coerce")
+        if np.isnan(numbers).any():
+            return found
+        order = np.argsort(numbers, kind="stable")
+        codes = np.append(np.argsort(order), -1)[found.codes].astype(np.int32)
+        return labels.Labels(codes, found.classes[order], found.notes)
+
+    def example(self, index: int) -> np.ndarray | dict[str, str]:
+        """One example as its owner knows it."""
+        if isinstance(self.inputs, Pictures):
+            return self.inputs.thumbnail(index)
+        if isinstance(self.inputs, np.ndarray):
+            return {str(i): f"{value:.4g}" for i, value in enumerate(self.inputs[index].flat[:40])}
+        row = self.inputs.iloc[[index]]
+        return {name: cell.astype("string").fillna("").iloc[0] for name, cell in row.items()}
+
+    def fingerprint(self) -> bytes:
+        """A hash of the content."""
+        digest = hashlib.sha256()
+        for name in self.roles["id"] if self.path.is_dir() else [""]:
+            with (self.path / name).open("rb") as file:
+                digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
+        return digest.digest()
+
+
+def read(path: Path, layout: Layout, progress: bool = False) -> Source:
+    """Reads labelled data."""
+    if _is_folder(path):
+        if any((layout.label, layout.id, layout.group, layout.annotator, layout.ignore)):
+            raise ValueError(
+                f"{path} is a folder of pictures, which has no columns to name: each picture's "
+                "label is its subfolder."
+            )
+        source = _folder(path, progress)
+        if source.roles["label"].isna().all():
+            raise ValueError(f"{path} has no subfolders with pictures. Make one for each class.")
+        return source
+    named = {role: getattr(layout, role) for role in ("label", "id", "group", "annotator")}
+    expected = [name for name in (*named.values(), *layout.ignore) if name]
+    whole, content = _open(
+        path, expected if layout.label else [*expected, "label"], layout.encoding
+    )
+    if not layout.label:
+        usual = [name for name in content if name.lower() in _LABEL_NAMES]
+        if len(usual) != 1:
+            raise ValueError(f"Name the label column. {path} has {labels.listed(content, 30)}.")
+        named["label"] = usual[0]
+    named = {role: tables.find(name, content, path) for role, name in named.items() if name}
+    taken = [*named.values(), *(tables.find(name, content, path) for name in layout.ignore)]
+    return _source(path, whole, named, [name for name in content if name not in taken])
+
+
+def read_new(path: Path, layout: Layout, columns: Sequence[str], progress: bool = False) -> Source:
+    """Reads data to predict. A table must have `columns`; the id is carried if it is there."""
+    if _is_folder(path):
+        return _folder(path, progress)
+    whole, content = _open(path, columns, layout.encoding)
+    names = np.array(list(content), object)
+    (id_at,) = labels.locate([layout.id], names)
+    named = {"id": names[id_at]} if id_at >= 0 else {}
+    if not isinstance(whole, tables.Table):
+        return _source(path, whole, named, list(names))
+    places = labels.locate(columns, names)
+    known = {names[place]: name for place, name in zip(places, columns, strict=True) if place >= 0}
+    roles = {role: whole.frame[name] for role, name in named.items()}
+    return Source(path, whole.frame.rename(columns=known), roles, whole.notes, whole)
+
+
+def _is_folder(path: Path) -> bool:
+    if not path.exists():
+        raise ValueError(f"There is no file or folder {path}.")
+    return path.is_dir()
+
+
+def _open(
+    path: Path, expected: Sequence[str], encoding: str
+) -> tuple[tables.Table | dict[str, np.ndarray], list[str]]:
+    """The file's content, and the names of its columns or arrays."""
+    if path.stat().st_size == 0:
+        raise ValueError(f"{path} is empty.")
+    if path.suffix.lower() == ".npz":
+        content = arrays.read_npz(path)
+        return content, list(content)
+    if path.suffix.lower() in tables.SUFFIXES:
+        table = tables.read(path, expected, encoding)
+        return table, list(table.frame)
+    raise ValueError(
+        f"{path} is not a .csv, .tsv, .parquet or .npz file, or a folder of pictures. Save a "
+        "spreadsheet as CSV."
+    )
+
+
+def _source(
+    path: Path, whole: tables.Table | dict[str, np.ndarray], named: dict[str, str], rest: list[str]
+) -> Source:
+    if isinstance(whole, tables.Table):
+        roles = {role: whole.frame[name] for role, name in named.items()}
+        return Source(path, whole.frame[rest], roles, whole.notes, whole)
+    wide = [name for name in rest if whole[name].ndim > 1 and whole[name].dtype.kind in "biuf"]
+    chosen = [name for name in wide if name.lower() in _INPUT_NAMES] or wide
+    if len(chosen) != 1:
+        found = ", ".join(f"{name} {array.shape}" for name, array in whole.items())
+        raise ValueError(f"{path} needs one array of examples, best called X. It has {found}.")
+    inputs, roles = whole[chosen[0]], {}
+    for role, name in named.items():
+        column = whole[name]
+        if column.shape not in ((len(inputs),), (len(inputs), 1)):
+            raise ValueError(
+                f"In {path}, {name} has shape {column.shape}, and there are {len(inputs):,} "
+                f"examples in {chosen[0]}."
+            )
+        column = column.astype(str) if column.dtype.kind == "S" else column
+        roles[role] = pd.Series(column.ravel(), name=name)
+    if not inputs.size:
+        raise ValueError(f"In {path}, {chosen[0]} is empty.")
+    return Source(path, pictures.from_array(inputs) or inputs, roles, (), whole)
+
+
+def _folder(path: Path, progress: bool) -> Source:
+    found, notes = pictures.from_folder(path, progress)
+    files = [file.relative_to(path) for file in found.sources]
+    label = pd.Series([file.parts[0] if len(file.parts) > 1 else None for file in files])
+    subfolders = {sub.name for sub in path.iterdir() if sub.is_dir() and not pictures.hidden(sub)}
+    if empty := sorted(subfolders - set(label)):
+        notes.append(f"No picture is in the subfolders {labels.listed(empty, 30)}.")
+    roles = {"label": label, "id": pd.Series([file.as_posix() for file in files], name="file")}
+    return Source(path, found, roles, notes)
