@@ -9,16 +9,13 @@ pretrained encoder reads them. `--config.model.name=resnet18` trains on the pixe
 
 from ml_collections import ConfigDict
 
-from trev_jax import default_config, presets
+from trev_jax import presets, settings
 
 VARIANTS = presets.VARIANTS
 
 
 def get_config(variant: str = "") -> ConfigDict:
-    config = default_config()
-    config.method = "auto"
-    config.data.name = "custom"
-    config.model.name = "linear"
+    config = settings.own_data_config()
     if variant == "quick":
         presets.quick(config)
     elif variant == "paper":

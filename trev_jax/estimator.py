@@ -1,24 +1,28 @@
 """The scikit-learn face of the methods."""
 
+import dataclasses
+import os
 import warnings
+from pathlib import Path
 from typing import Any, Self
 
 import flax.linen as nn
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import softmax
+from pandas.api.types import is_numeric_dtype
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_random_state
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trev_jax import methods, models
+from trev_jax import classifier, fitting, methods, models
+from trev_jax.classifier import Classifier
 from trev_jax.data import labels as label_codes
-from trev_jax.data import split
-from trev_jax.data.dataset import NoisyData
+from trev_jax.data.user import features, pictures
 from trev_jax.methods import Recipe, Trainer
-from trev_jax.training.feed import predict_logits
 from trev_jax.transition.issues import label_issues
+
+_INPUTS = ("n_features_in_", "feature_names_in_")
 
 
 class TRevisionClassifier(ClassifierMixin, BaseEstimator):
@@ -34,10 +38,13 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
       prior: For `auto`, the prior on the rows of T: `auto`, `none`, `shared` or `sparse`.
       revisions: How often T is revised. None is the method's own number.
       noise_rate: For the methods that need it. None estimates it.
+      classes: Every class, where some have no example or differ only in case.
+      encoder: A pretrained encoder's folder, or its name on huggingface.co: a DINOv2 for uint8
+        pictures, which are otherwise read as pixels, or another BERT for a data frame's free text.
       verbose: Whether to show progress bars.
 
     Attributes:
-      classes_: The labels, sorted.
+      classes_: The labels, sorted or as declared.
       transition_: (classes, classes); row i holds the chance of each label for true class i.
       transition_interval_: (2, classes, classes), the low and high ends of 90% intervals.
       label_issues_: A data frame with a row for each example, in input order.
@@ -54,6 +61,8 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         prior: str = "auto",
         revisions: int | None = None,
         noise_rate: float | None = None,
+        classes: ArrayLike | None = None,
+        encoder: str | None = None,
         verbose: bool = False,
     ) -> None:
         self.model = model
@@ -64,49 +73,140 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         self.prior = prior
         self.revisions = revisions
         self.noise_rate = noise_rate
+        self.classes = classes
+        self.encoder = encoder
         self.verbose = verbose
 
-    def fit(self, X: Any, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Trains on features of any scale. Rows that share a group stay in one fold."""
-        method = methods.get(self.method)
-        labels = label_codes.encode(y)
-        X = validate_data(self, X, dtype=[np.float32, np.float64])
-        self.scaler_ = StandardScaler().fit(X)
-        inputs = self.scaler_.transform(X).astype(np.float32, copy=False)
-        classes = len(labels.classes)
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        trusted: ArrayLike | None = None,
+    ) -> Self:
+        """Trains, and judges every label.
+
+        Args:
+          X: An array of any scale, a sparse matrix, or a data frame of numbers, categories and
+            text. NaN is a missing value.
+          y: The noisy labels. Rows with None or NaN are left out of training.
+          groups: Rows that share a group stay in one fold.
+          trusted: A boolean mask of the rows whose labels have been checked.
+        """
+        method, recipe = methods.get(self.method), self._recipe()
+        if y is None:
+            raise ValueError(
+                "TRevisionClassifier requires y to be passed, but the target y is None."
+            )
+        if not isinstance(y, list | tuple | pd.Series) or np.ndim(y) != 1:
+            y = column_or_1d(y, warn=True)
+        X = self._checked(X, reset=True)
+        check_consistent_length(X, y, groups, trusted)
+        labels = label_codes.encode(y, self.classes)
+        codes, classes = labels.codes, len(labels.classes)
+        vouched = np.zeros(len(codes), bool) if trusted is None else np.asarray(trusted)
+        if vouched.dtype != bool or (codes[vouched] < 0).any():
+            raise ValueError("trusted must be a boolean mask of rows that have a label.")
+
+        options = features.Options()
+        if self.encoder:
+            options = features.Options(text_encoder=self.encoder, picture_encoder=self.encoder)
+        featuriser, inputs, notes = features.fit(X, options, codes >= 0, self.verbose)
+        if hasattr(self, "feature_names_in_") and featuriser.plan["kind"] == "array":
+            featuriser.plan["columns"] = [{"name": name} for name in self.feature_names_in_]
+        network = models.build(self.model, classes)
+        network.check(inputs, classes)
+
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        group_codes = None if groups is None else np.unique(groups, return_inverse=True)[1]
-        rows = split.hold_out(len(inputs), 0.1, np.random.default_rng(seed), group_codes)
-        data = NoisyData(inputs, labels.codes, classes, *rows, groups=group_codes)
-        self.network_ = models.build(self.model, classes)
-        self.network_.check(inputs, classes)
-        recipe = Recipe(
-            # The rank is among all examples, so it must lie within an average class's share.
-            anchor_quantile=max(0.97, 1 - 0.3 / classes),
-            noise_rate=self.noise_rate,
-            reading=self.reading,
-            zeros=None if self.zeros is None else np.asarray(self.zeros, bool),
-            prior=self.prior,
-            revisions=self.revisions,
-        )
-        result = method(Trainer(self.network_, data, seed=seed, progress=self.verbose), recipe)
-        self.classes_, self.variables_ = labels.classes, result.model.variables
-        self.transition_, self.transition_interval_ = result.transition, result.interval
-        self.label_issues_ = label_issues(
-            result.posterior, labels.codes, self.transition_, self.classes_
-        )
-        for note in (*labels.notes, *result.notes):
+        rng = np.random.default_rng(seed)
+        checked = np.where(vouched, codes, -1)
+        data = fitting.noisy_data(inputs, codes, classes, rng, groups=groups, checked=checked)
+        trainer = Trainer(network, data, seed=seed, progress=self.verbose)
+        result = fitting.fit(method, recipe, trainer, inputs, codes)
+
+        untrained = Classifier(labels.classes, featuriser, {"name": self.model}, network, {})
+        self._adopt(untrained.trained(result))
+        issues = label_issues(result.posterior, codes, self.transition_, self.classes_)
+        self.label_issues_ = fitting.vouch(issues, checked, self.classes_)
+        for note in (*labels.notes, *notes, *fitting.notes(result, data, codes, self.classes_)):
             warnings.warn(note, stacklevel=2)
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The clean posterior, (examples, classes)."""
         check_is_fitted(self)
-        X = validate_data(self, X, dtype=[np.float32, np.float64], reset=False)
-        inputs = self.scaler_.transform(X).astype(np.float32, copy=False)
-        return softmax(predict_logits(self.network_, self.variables_, inputs).astype(float), axis=1)
+        posterior, notes = self._classifier.posterior(self._checked(X, reset=False), self.verbose)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return posterior
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest true class of each example."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes one file, without pickle: all but `label_issues_`, which is about the data."""
+        check_is_fitted(self)
+        parameters = {
+            name: np.asarray(value).tolist()
+            for name, value in self.get_params(deep=False).items()
+            if name != "model" and not isinstance(value, np.random.RandomState)
+        }
+        about = {**self._classifier.about, "parameters": parameters}
+        about |= {k: np.asarray(getattr(self, k)).tolist() for k in _INPUTS if hasattr(self, k)}
+        dataclasses.replace(self._classifier, about=about).save(Path(path))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], model: str | nn.Module | None = None) -> Self:
+        """Reads what `save` or `trev fit` wrote. Your own network is given again as `model`."""
+        saved = classifier.load(Path(path), model)
+        loaded = cls(saved.architecture["name"]).set_params(**saved.about["parameters"])
+        loaded._adopt(saved)
+        if "n_features_in_" in saved.about:
+            loaded.n_features_in_ = saved.about["n_features_in_"]
+        if "feature_names_in_" in saved.about:
+            loaded.feature_names_in_ = np.array(saved.about["feature_names_in_"], object)
+        return loaded
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
+        return tags
+
+    def _adopt(self, trained: Classifier) -> None:
+        self._classifier, self.classes_ = trained, trained.classes
+        self.network_, self.variables_ = trained.network, trained.variables
+        self.transition_, self.transition_interval_ = trained.transition, trained.interval
+
+    def _recipe(self) -> Recipe:
+        return Recipe(
+            noise_rate=self.noise_rate,
+            reading=self.reading,
+            zeros=None if self.zeros is None else np.asarray(self.zeros, bool),
+            prior=self.prior,
+            revisions=self.revisions,
+        )
+
+    def _checked(self, X: Any, *, reset: bool) -> features.Raw:
+        """`X` after scikit-learn's checks, as the kind of input that the featuriser takes."""
+        kind = None if reset else self._classifier.featuriser.plan["kind"]
+        mixed = isinstance(X, pd.DataFrame) and not all(map(is_numeric_dtype, X.dtypes))
+        if kind == "table" or (reset and mixed):
+            # A model from `trev fit` picks its columns out of any table.
+            if reset or hasattr(self, "n_features_in_"):
+                validate_data(self, X, reset=reset, skip_check_array=True)
+            names = getattr(self, "feature_names_in_", None)
+            return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=names)
+        X = validate_data(
+            self,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=[np.float64, np.float32, np.uint8],
+            ensure_all_finite="allow-nan",
+            allow_nd=True,
+        )
+        if kind in ("pictures", "pixels") or (reset and self.encoder):
+            return pictures.from_array(X) or X
+        return X[..., None] if X.ndim == 3 and self.model in models.NAMES else X

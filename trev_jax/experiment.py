@@ -10,7 +10,8 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy.special import softmax
 
-from trev_jax import losses, methods, models, settings, storage, workdir as workdirs
+from trev_jax import losses, methods, models, own_data, settings, storage
+from trev_jax import workdir as workdirs
 from trev_jax.data import public, split, synthetic
 from trev_jax.data.dataset import Dataset, Inputs, NoisyData
 from trev_jax.methods import Stage, Trainer
@@ -42,7 +43,10 @@ def train_and_evaluate(
     """
     config = settings.complete(config)
     settings.check(config)
-    return run(config, load(config), Path(workdir) if workdir else None, progress=progress)
+    folder = Path(workdir) if workdir else None
+    if config.data.name == "custom":
+        return own_data.run(config, folder, progress=progress)
+    return run(config, load(config), folder, progress=progress)
 
 
 def load(config: ConfigDict) -> Dataset:

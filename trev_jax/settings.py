@@ -1,9 +1,11 @@
 """The config: its keys and defaults, loading it, overriding it, and reading it into types."""
 
 import ast
+import csv
 import dataclasses
 import difflib
 import inspect
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,14 @@ from trev_jax.data.augment import Pipeline
 from trev_jax.methods import Recipe, Schedule
 
 _NOISE_KINDS = ("symmetric", "pair", "matrix", "none")
+# The keys of `data` for a user's own files. See docs/your-data.md.
+_OWN_DATA = {
+    **dict.fromkeys(("path", "label", "id", "group", "annotator"), ""),
+    **dict.fromkeys(("ignore", "text", "classes"), ()),
+    **dict.fromkeys(("decimal", "encoder", "corrections", "probabilities"), ""),
+    "encoding": "utf-8",
+}
+_NAME_LISTS = ("data.ignore", "data.text", "data.classes")
 
 
 def default_config() -> ConfigDict:
@@ -38,6 +48,7 @@ def default_config() -> ConfigDict:
                 "trusted": 0,
                 "mean": (),
                 "std": (),
+                **_OWN_DATA,
             },
             "augment": {"flip": False, "pad": 0, "crop": 0},
             "model": {
@@ -55,6 +66,13 @@ def default_config() -> ConfigDict:
         }
     )
     return config.lock()
+
+
+def own_data_config() -> ConfigDict:
+    """The defaults for a user's own data, which `configs/custom.py` and `trev` share."""
+    config = default_config()
+    config.method, config.data.name, config.model.name = "auto", "custom", "linear"
+    return config
 
 
 def load_config(reference: str) -> ConfigDict:
@@ -112,7 +130,9 @@ def override(config: ConfigDict, key: str, value: Any) -> None:
     section = config[".".join(sections)] if sections else config
     kind = section.get_type(name)
     try:
-        if isinstance(value, str) and kind is not str:
+        if key in _NAME_LISTS:
+            value = _names(value)
+        elif isinstance(value, str) and kind is not str:
             value = _literal(value, kind)
         value = value.item() if isinstance(value, np.generic) else value
         if value is None and flatten(default_config())[key] is not None:
@@ -121,6 +141,15 @@ def override(config: ConfigDict, key: str, value: Any) -> None:
     except (SyntaxError, TypeError, ValueError):
         wanted = "a Python literal" if kind is object else f"of type {kind.__name__}"
         raise ValueError(f"The config key {key} must be {wanted}, not {value!r}.") from None
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    """Names from a sequence, a Python list of quoted names, or `a,b` with quotes as in CSV."""
+    if isinstance(value, str):
+        literal = re.match(r"""[(\[]\s*['")\]]""", value)
+        rows = csv.reader([value], skipinitialspace=True)
+        value = ast.literal_eval(value) if literal else next(rows)
+    return (value,) if isinstance(value, str) else tuple(map(str, value))
 
 
 def _literal(text: str, kind: type) -> Any:
@@ -164,9 +193,26 @@ def check(config: ConfigDict) -> None:
         "model.hidden": ("positive widths", all(map(_is_positive, config.model.hidden))),
         "model.dtype": ("float32 or bfloat16", config.model.dtype in ("float32", "bfloat16")),
     }
-    for key, (need, met) in needs.items():
+    for key, (need, met) in (needs | _own_data_needs(config)).items():
         if not met:
             raise ValueError(f"{key} must be {need}; it is {config[key]!r}.")
+
+
+def _own_data_needs(config: ConfigDict) -> dict[str, tuple[str, bool]]:
+    data = config.data
+    if data.name != "custom":
+        need = "left alone, except with configs/custom.py"
+        return {f"data.{key}": (need, data[key] == value) for key, value in _OWN_DATA.items()}
+    unused = "left alone for your own data"
+    return {
+        "data.path": ("your file or folder", bool(data.path)),
+        "data.decimal": ("a point or a comma", data.decimal in ("", ".", ",")),
+        "data.image_size": ("from 0 to 1024", 0 <= data.image_size <= 1024),
+        "noise.kind": (unused, config.noise.kind == "none"),
+        "data.remove_anchors": (unused, not data.remove_anchors),
+        "data.train_size": (unused, not data.train_size),
+        "data.trusted": (f"{unused}, which takes data.corrections", not data.trusted),
+    }
 
 
 def _is_positive(value: Any) -> bool:

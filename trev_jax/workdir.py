@@ -17,11 +17,12 @@ from trev_jax import settings, storage
 from trev_jax.data.dataset import Dataset, Inputs
 
 # Where the data lies may change; its content is compared instead.
-_LOCATIONS = ("data.dir", "data.path")
+_LOCATIONS = ("data.dir", "data.path", "data.corrections", "data.probabilities")
 _OUTPUTS = (
     "checkpoints",
     "label_issues.csv",
     "metrics.jsonl",
+    "model.safetensors",
     "report.html",
     "results.json",
     "transition.csv",
