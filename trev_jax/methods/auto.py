@@ -1,6 +1,7 @@
 """`auto`: a first estimate T̂, then a ΔT that really corrects it. See docs/auto.md."""
 
 import dataclasses
+from collections import defaultdict
 
 import numpy as np
 
@@ -52,11 +53,17 @@ def auto(trainer: Trainer, recipe: Recipe) -> Result:
 def _trusted_rows(data: NoisyData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The labels as first given, the rows that are trusted examples, and their true classes."""
     labels, trusted = data.labels.copy(), data.trusted
-    if trusted is None or not isinstance(data.inputs, np.ndarray):
+    if not (trusted and isinstance(trusted.inputs, np.ndarray)):
         return labels, np.zeros(0, int), np.zeros(0, int)
-    known = {np.asarray(example).tobytes(): at for at, example in enumerate(trusted.inputs)}
-    position = np.array([known.get(example.tobytes(), -1) for example in data.inputs])
-    rows = np.flatnonzero(position >= 0)
-    truth, given = trusted.labels[position[rows]], trusted.given[position[rows]]
-    labels[rows] = np.where(given >= 0, given, labels[rows])
-    return labels, rows, truth
+    # Rows with equal features need not share a true class, so each example claims one row.
+    unclaimed = defaultdict(list)
+    for row, example in enumerate(np.asarray(data.inputs)):
+        unclaimed[hash(example.tobytes()), labels[row]].append(row)
+    rows, truth = [], []
+    for example, true, given in zip(trusted.inputs, trusted.labels, trusted.given, strict=True):
+        key = hash(example.tobytes())
+        if alike := unclaimed[key, given] or unclaimed[key, true]:
+            rows.append(alike.pop())
+            truth.append(true)
+            labels[rows[-1]] = given if given >= 0 else labels[rows[-1]]
+    return labels, np.array(rows, int), np.array(truth, int)

@@ -49,15 +49,10 @@ class Learner(Protocol):
 
 def learner(trainer: Trainer, recipe: Recipe) -> Learner:
     """The full-batch solver for a plain linear model, and otherwise the trainer's stages."""
-    module = trainer.network.module
+    module, pipeline = trainer.network.module, trainer.network.pipeline
     linear = isinstance(module, MLP) and not module.hidden and module.use_bias
-    if linear and isinstance(trainer.data.inputs, np.ndarray):
-        return (
-            Linear(trainer, recipe)
-            if not trainer.network.pipeline.augments
-            else Deep(trainer, recipe)
-        )
-    return Deep(trainer, recipe)
+    fixed = isinstance(trainer.data.inputs, np.ndarray) and not pipeline.augments
+    return Linear(trainer, recipe) if linear and fixed else Deep(trainer, recipe)
 
 
 def folds(data: NoisyData, rng: np.random.Generator) -> np.ndarray:

@@ -51,7 +51,10 @@ class Reading:
 
 @dataclass(frozen=True)
 class Verdict:
-    """The reading that was chosen, and those that the labels cannot rule out."""
+    """The reading that was chosen, and those that the labels cannot rule out, least noise first.
+
+    None is plausible when the logits say nothing about the labels.
+    """
 
     chosen: Reading
     plausible: tuple[Reading, ...]
@@ -73,6 +76,9 @@ def read(
     def settled(logits: np.ndarray, start: np.ndarray) -> Reading:
         return Reading.of(logits, labels, settle(logits, labels, start, prior))
 
+    # Centred, so that a rare class is sometimes the prediction.
+    if not beats_chance((logits - logits.mean(1, keepdims=True)).argmax(0), labels):
+        return Verdict(Reading.of(logits, labels, np.eye(len(logits))), ())
     overlap = settled(*calibrate(logits, labels, start, prior))
     if reading == "overlap":
         return Verdict(overlap, (overlap,))
@@ -91,6 +97,16 @@ def read(
     weight = lean_chance(overlap.logits, labels)
     between = (1 - weight) * overlap.transition + weight * noise.transition
     return Verdict(Reading.of(overlap.logits + weight * shift, labels, between), (overlap, noise))
+
+
+def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether predictions agree with the labels three standard errors more than shuffled ones."""
+    size, classes = len(labels), max(predicted.max(), labels.max()) + 1
+    first, second = (np.bincount(part, minlength=classes) / size for part in (predicted, labels))
+    chance = first @ second
+    # The variance of the agreement under shuffling, as for Cohen's kappa.
+    variance = max(chance + chance**2 - (first * second) @ (first + second), 0) / size
+    return bool((predicted == labels).mean() > chance + 3 * np.sqrt(variance) + 1e-9)
 
 
 def mixture(

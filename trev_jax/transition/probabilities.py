@@ -1,0 +1,167 @@
+"""T and the wrong labels from another model's probabilities of the given labels.
+
+Those probabilities describe noisy labels. They are first mapped to clean logits, and then only
+each example's few likeliest classes are kept, so that memory does not grow with the classes.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from trev_jax.transition import intervals, likelihood, readings
+from trev_jax.transition.priors import Prior
+from trev_jax.transition.readings import Reading, Verdict
+
+# The map to clean logits is fitted to at most this many probabilities.
+_MOST_CELLS = 5_000_000
+_CHUNK_CELLS = 250_000
+_KEPT = 9
+# Powers of the probabilities, relative to the one chosen, that stand for each reading.
+_SHARPNESS = {"overlap": 0.7, "auto": 1.0, "noise": 2.0}
+
+Map = Callable[[np.ndarray], np.ndarray]
+
+
+class Candidates(NamedTuple):
+    """Each example's given label (first) and likeliest other classes, (kept, examples)."""
+
+    classes: np.ndarray
+    logits: np.ndarray
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return np.take_along_axis(self.classes, self.logits.argmax(0)[None], axis=0)[0]
+
+    def settle(self, start: np.ndarray, prior: Prior, steps: int) -> tuple[np.ndarray, np.ndarray]:
+        """Expectation-maximisation on T. Returns the candidates' posterior, and the counts."""
+        probs, cells = likelihood.softmax(self.logits), self.classes * len(start) + self.classes[0]
+        for step in range(steps):
+            weights = probs * np.take(np.float32(start), cells)
+            weights /= weights.sum(0)
+            counts = np.bincount(cells.ravel(), weights.ravel(), start.size).reshape(start.shape)
+            start = prior.estimate(counts) if step + 1 < steps else start
+        return weights, counts
+
+
+def judge(
+    probs: np.ndarray, rows: np.ndarray, labels: np.ndarray, prior: Prior, reading: str
+) -> tuple[intervals.Conclusion, Candidates, np.ndarray]:
+    """Returns what was found, and the candidates with their posterior given the label.
+
+    Args:
+      probs: (examples, classes), out of fold.
+      rows: The rows of `probs` that have a label.
+      labels: The class numbers of those rows.
+      prior: What is known about T.
+      reading: One of `readings.READINGS`.
+    """
+    classes = probs.shape[1]
+    sample = np.sort(np.random.default_rng(0).permutation(len(rows))[: _MOST_CELLS // classes])
+    sampled = np.float32(probs[rows[sample]])
+    # Noise flattens a model's probabilities, so the flatter they are the higher the power.
+    power = float(2 / sampled.max(1).mean())
+    if len(sample) < classes * max(20, classes / 2):
+        return _by_power(probs, rows, labels, power, prior, reading)
+    verdict, to_logits = _fit_map(sampled, labels[sample], power, prior, reading)
+    candidates = _candidates(probs, rows, labels, to_logits)
+    weights, counts = candidates.settle(
+        verdict.chosen.transition, prior, 1 + 3 * (len(sample) < len(rows))
+    )
+    # The map has seen the labels, so the model's own predictions must beat chance as well.
+    predicted = (sampled - sampled.mean(0)).argmax(1)
+    if not (verdict.plausible and readings.beats_chance(predicted, labels[sample])):
+        return intervals.ignorance(prior), candidates, _unquestioned(weights)
+    return intervals.conclude(verdict, labels[sample], counts, prior), candidates, weights
+
+
+def chunks(size: int, classes: int) -> Iterator[slice]:
+    """Runs of rows that fit the processor's cache."""
+    step = _CHUNK_CELLS // classes
+    return (slice(start, start + step) for start in range(0, size, step))
+
+
+def _log(probs: np.ndarray, classes: int) -> np.ndarray:
+    return np.log(probs + np.float32(0.01 / classes))
+
+
+def _fit_map(
+    probs: np.ndarray, labels: np.ndarray, power: float, prior: Prior, reading: str
+) -> tuple[Verdict, Map]:
+    """`auto`'s loop, with a linear discriminant on the probabilities as its classifier."""
+    classes, columns = probs.shape[1], np.ascontiguousarray(probs.T)
+    sharp = power * _log(columns, classes)
+    first = Reading.of(
+        sharp, labels, likelihood.settle(sharp, labels, prior.count(probs, labels), prior)
+    )
+
+    def attempt(scale: Map) -> tuple[float, Map, Reading]:
+        scores, last = scale(columns), first
+        for _ in range(3):
+            logits = readings.mixture(scores, labels, last.posterior, prior, steps=1)
+            logits, transition = likelihood.calibrate(logits, labels, last.transition, prior)
+            last = Reading.of(logits, labels, transition)
+        return likelihood.surprise(logits, labels, transition), scale, last
+
+    # Classes lie apart in the logarithms of a softmax, and in the roots of a forest's votes.
+    attempts = map(attempt, (lambda p: _log(p, classes), np.sqrt))
+    _, scale, last = min(attempts, key=lambda tried: tried[0])
+    verdict = readings.read(last.logits, labels, last.transition, prior, reading)
+    # A flexible model can learn the noise so well that all of it passes for overlap.
+    if reading == "auto" and verdict.plausible and first.noise > 2 * verdict.plausible[-1].noise:
+        verdict = Verdict(verdict.chosen, (*verdict.plausible, first))
+    # Every step was affine in the scores, so a regression recovers the whole map.
+    design = np.r_[scale(columns), np.ones((1, len(labels)))]
+    centred = verdict.chosen.logits - verdict.chosen.logits.mean(0)
+    affine = np.linalg.lstsq(design @ design.T, design @ centred.T, rcond=1e-12)[0]
+    return verdict, lambda p: scale(p) @ affine[:-1] + affine[-1]
+
+
+def _by_power(
+    probs: np.ndarray,
+    rows: np.ndarray,
+    labels: np.ndarray,
+    power: float,
+    prior: Prior,
+    reading: str,
+) -> tuple[intervals.Conclusion, Candidates, np.ndarray]:
+    """With too few examples for a map between so many classes, the probabilities are sharpened."""
+    classes = probs.shape[1]
+    kept = _candidates(probs, rows, labels, np.asarray)
+    logits = power * _log(kept.logits, classes)
+    candidates = Candidates(kept.classes, _SHARPNESS[reading] * logits)
+    predicted = candidates.predicted
+    if not readings.beats_chance(predicted, labels):
+        return intervals.ignorance(prior), candidates, _unquestioned(logits)
+    agreed = np.bincount(predicted * classes + labels, minlength=classes**2).reshape(classes, -1)
+    weights, counts = candidates.settle(prior.estimate(agreed), prior, 3)
+    matrices, start = [prior.report(counts)], prior.estimate(counts)
+    for other in ("overlap", "noise") if reading == "auto" else ():
+        other_reading = Candidates(kept.classes, _SHARPNESS[other] * logits)
+        matrices.append(prior.report(other_reading.settle(start, prior, 1)[1]))
+    sizes = counts.sum(1)
+    variance = matrices[0] * (1 - matrices[0]) / (sizes[:, None] + 1e-3)
+    interval = intervals.span(matrices, variance, sizes, prior)
+    return intervals.Conclusion(matrices[0], interval, ()), candidates, weights
+
+
+def _candidates(
+    probs: np.ndarray, rows: np.ndarray, labels: np.ndarray, to_scores: Map
+) -> Candidates:
+    kept = min(_KEPT, probs.shape[1] - 1) + 1
+    found = Candidates(np.empty((kept, len(rows)), int), np.empty((kept, len(rows)), np.float32))
+    for chunk in chunks(len(rows), probs.shape[1]):
+        scores = to_scores(probs[rows[chunk]])
+        each, best = np.arange(len(scores)), labels[chunk]
+        # A few passes of argmax over cached rows are quicker than one partition.
+        for rank in range(kept):
+            best = scores.argmax(1) if rank else best
+            found.classes[rank, chunk], found.logits[rank, chunk] = best, scores[each, best]
+            scores[each, best] = -np.inf
+    return found
+
+
+def _unquestioned(like: np.ndarray) -> np.ndarray:
+    weights = np.zeros_like(like)
+    weights[0] = 1
+    return weights
