@@ -120,8 +120,10 @@ def test_npz_arrays_are_found_by_name_and_never_unpickled(tmp_path):
 def test_probabilities_are_matched_to_classes_by_name(tmp_path):
     path = tmp_path / "p.csv"
     path.write_text("id;dog;Cat\na;0,125;0,875\nb;1;0\n")
-    found, notes = probabilities.read(path, ["cat", "dog"], 2, "utf-8")
-    assert found.tolist() == [[0.875, 0.125], [0, 1]] and not notes
+    found, names, notes = probabilities.read(path, ["cat", "dog"], 2, "utf-8")
+    assert found.tolist() == [[0.875, 0.125], [0, 1]] and names == ["cat", "dog"] and not notes
+    # A class that only the model knows is kept, and a column that is no class is not.
+    assert probabilities.read(path, ["dog"], 2)[1] == ["dog", "Cat"]
     with pytest.raises(ValueError, match="no column for 'owl'"):
         probabilities.read(path, ["cat", "dog", "owl"], 2, "utf-8")
     with pytest.raises(ValueError, match="the data has 3 rows"):

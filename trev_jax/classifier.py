@@ -12,6 +12,7 @@ import numpy as np
 import safetensors.numpy
 from flax import traverse_util
 from scipy.special import softmax
+from tqdm import tqdm
 
 from trev_jax import models, storage
 from trev_jax.data.augment import Pipeline
@@ -23,6 +24,7 @@ from trev_jax.training.feed import predict_logits
 # The name of the saved model in a workdir.
 FILE = "model.safetensors"
 _KEY = "trev_jax"
+_ROWS_A_TICK = 2048
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,12 @@ class Classifier:
     def posterior(self, inputs: Raw, progress: bool = False) -> tuple[np.ndarray, list[str]]:
         """The clean posterior, (examples, classes), and notes on cells that could not be read."""
         features, notes = self.featuriser.transform(inputs, progress)
-        logits = predict_logits(self.network, self.variables, features)
-        return softmax(logits.astype(float), axis=1), notes
+        starts = range(0, len(features), _ROWS_A_TICK)
+        logits = [
+            predict_logits(self.network, self.variables, features[start : start + _ROWS_A_TICK])
+            for start in tqdm(starts, "predict", leave=False, unit="part", disable=not progress)
+        ]
+        return softmax(np.concatenate(logits).astype(float), axis=1), notes
 
     def save(self, path: Path) -> None:
         """Writes safetensors: the arrays, and JSON in its header. Neither can hold code."""

@@ -1,6 +1,7 @@
 """Numbers, dates and categories out of cells as people type them."""
 
 import contextlib
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -20,8 +21,17 @@ def as_text(column: pd.Series) -> pd.Series:
     if pd.api.types.is_float_dtype(column):
         # A gap turns a column of codes into floats, and 7 must still be "7".
         column = column.astype("string").str.removesuffix(".0")
-    text = column.astype(object).astype(pd.StringDtype("pyarrow")).fillna("")
-    return text.str.normalize("NFKC").str.replace(r"\s+", " ", regex=True).str.strip()
+    try:
+        codes, distinct = pd.factorize(column)
+    except TypeError:
+        raise ValueError(
+            f"The column {column.name!r} holds lists or other objects. Spread them over columns, "
+            "or ignore it."
+        ) from None
+    tidy = [
+        " ".join(unicodedata.normalize("NFKC", str(cell)).split()) for cell in distinct.tolist()
+    ]
+    return pd.Series(pd.array([*tidy, ""], pd.StringDtype("pyarrow"))[codes])
 
 
 def plain_numbers(column: pd.Series, decimal: str) -> np.ndarray | None:
@@ -47,10 +57,11 @@ def decimal_mark(frame: pd.DataFrame, default: str | None) -> str:
       ValueError: If there is no `default`, and numbers such as 1,234 are all there is to go by.
     """
     votes, doubtful = {".": 0, ",": 0}, None
-    for name, column in frame.iloc[:: 1 + len(frame) // 500].items():
-        if pd.api.types.is_numeric_dtype(column):
-            continue
-        text = as_text(column)
+    sample = frame.iloc[:: 1 + len(frame) // 500].select_dtypes(exclude=["number", "bool"])
+    texts = {name: as_text(column) for name, column in sample.items()}
+    if default != "," and not any(text.str.contains(r",\d").any() for text in texts.values()):
+        return "."
+    for name, text in texts.items():
         bare = _bare(text[~is_missing(text)])
         point, comma = (bare.str.fullmatch(_NUMBER[mark]).to_numpy(bool) for mark in ".,")
         if len(bare) and (point | comma).mean() > 0.5:

@@ -67,16 +67,11 @@ def _plan(column: pd.Series, decimal: str) -> Plan | str:
     """The column's plan, or why it has none."""
     if cells.plain_numbers(column, decimal) is not None:
         return _plan_numbers(column, "number", decimal)
-    if column.dtype == object and not column.map(pd.api.types.is_scalar).all():
-        raise ValueError(
-            f"The column {column.name!r} holds lists or other objects. Spread them over columns, "
-            "or ignore it."
-        )
     text = cells.as_text(column)
     filled = text[~cells.is_missing(text)]
     if filled.empty:
         return "they are empty or constant"
-    if not isinstance(column.dtype, pd.CategoricalDtype):
+    if filled.str.contains(r"\d").mean() >= 0.9 and column.dtype != "category":
         sample = filled.iloc[:: 1 + len(filled) // 2000]
         if np.isfinite(cells.numbers(sample, decimal)).mean() >= 0.9:
             return _plan_numbers(column, "number", decimal)

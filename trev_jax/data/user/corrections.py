@@ -23,14 +23,7 @@ def carried_name(column: pd.Series) -> str:
     return f"input_{column.name}" if column.name in (*_OWN, "confidence") else str(column.name)
 
 
-def read(
-    path: Path,
-    source: Source,
-    given: labels.Labels,
-    *,
-    accept: bool = False,
-    encoding: str = "utf-8",
-) -> np.ndarray:
+def read(path: Path, source: Source, given: labels.Labels, *, accept: bool = False) -> np.ndarray:
     """Each example's corrected class number, or -1.
 
     Rows are matched by their id where the list has it, and otherwise by `index`.
@@ -40,11 +33,10 @@ def read(
       source: The data that it was made from.
       given: That data's labels.
       accept: Also take `predicted_label` for flagged and unlabelled rows left uncorrected.
-      encoding: The list's encoding.
     """
     if not path.is_file():
         raise ValueError(f"There is no list of corrections {path}.")
-    frame = tables.read(path, _OWN, encoding).frame.astype("string").fillna("")
+    frame = tables.read(path, _OWN).frame.astype("string").fillna("")
 
     def column(name: str) -> pd.Series:
         return frame[tables.find(name, frame, path)].str.strip()

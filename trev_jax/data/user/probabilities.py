@@ -10,32 +10,36 @@ from trev_jax.data.user import arrays, cells, tables
 
 
 def read(
-    path: Path, classes: Sequence[str], rows: int, encoding: str
-) -> tuple[np.ndarray, list[str]]:
-    """The probabilities with their columns in the order of `classes`, and notes.
+    path: Path, classes: Sequence[str], rows: int, encoding: str = "utf-8"
+) -> tuple[np.ndarray, list[str], list[str]]:
+    """Reads the probabilities, without checking their values.
 
     A table's columns are matched to the classes by name. Those of an `.npy`, or of a table whose
-    header names no class, are taken to be in that order already. The values are not checked.
+    header names no class, are taken to be in their order already.
+
+    Returns:
+      The probabilities; the class of each column, which is `classes` and then any that only the
+      table knows; and notes.
     """
     if not path.is_file():
         raise ValueError(f"There is no file of probabilities {path}.")
-    notes = [
-        f"The columns of {path.name} were taken to be {labels.listed(classes)}, in this order."
-    ]
+    names = list(classes)
+    notes = [f"The columns of {path.name} were taken to be {labels.listed(names)}, in this order."]
     if path.suffix.lower() == ".npy":
         found = arrays.read_npy(path)
     elif path.suffix.lower() in tables.SUFFIXES:
-        frame = tables.read(path, classes, encoding).frame
-        places = labels.locate(classes, frame.columns.to_numpy(object))
-        if (places >= 0).all():
-            frame, notes = frame.iloc[:, places], []
-        elif (places >= 0).any():
-            raise ValueError(
-                f"{path} has no column for {labels.listed(np.array(classes)[places < 0])}. It has "
-                f"{labels.listed(frame.columns)}."
-            )
+        frame = tables.read(path, names, encoding).frame
         # A probability has no thousands, so a comma can only mark decimals.
         found = np.column_stack([cells.any_numbers(column, ",") for _, column in frame.items()])
+        places = labels.locate(names, frame.columns.to_numpy(object))
+        if (places >= 0).all():
+            more = _further_classes(found, places)
+            found, names, notes = found[:, [*places, *more]], [*names, *frame.columns[more]], []
+        elif (places >= 0).any():
+            raise ValueError(
+                f"{path} has no column for {labels.listed(np.array(names)[places < 0])}. It has "
+                f"{labels.listed(frame.columns)}."
+            )
     else:
         raise ValueError(f"{path} is not a .csv, .tsv, .parquet or .npy file.")
     if found.ndim != 2 or len(found) != rows:
@@ -43,4 +47,13 @@ def read(
             f"{path} has shape {found.shape}, and the data has {rows:,} rows. It needs a row for "
             "each, below a header if it is a table."
         )
-    return found, notes
+    return found, names, notes
+
+
+def _further_classes(table: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The other columns between 0 and 1, if it is with them that the rows sum to 1."""
+    shares = np.flatnonzero(((table >= 0) & (table <= 1)).all(axis=0))
+    more = np.setdiff1d(shares, known)
+    short = 1 - np.nansum(table[:, known], axis=1)
+    closer = np.abs(short - table[:, more].sum(axis=1)).sum() <= np.abs(short).sum()
+    return more if closer else more[:0]
