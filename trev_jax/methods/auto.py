@@ -1,6 +1,5 @@
 """`auto`: a first estimate T̂, then a ΔT that really corrects it. See docs/auto.md."""
 
-import dataclasses
 from collections import defaultdict
 
 import numpy as np
@@ -15,8 +14,7 @@ from trev_jax.transition import intervals, likelihood, priors, readings
 def auto(trainer: Trainer, recipe: Recipe) -> Result:
     """Learns T from out-of-fold predictions, without needing anchor points."""
     prior = priors.prior(trainer.data.num_classes, recipe.prior, recipe.zeros)
-    labels, rows, truth = _trusted_rows(trainer.data)
-    trainer = trainer.on(dataclasses.replace(trainer.data, labels=labels))
+    labels, (rows, truth) = trainer.data.labels, _trusted_rows(trainer.data)
     learner = learners.learner(trainer, recipe)
 
     def read(logits: np.ndarray, start: np.ndarray) -> tuple[readings.Verdict, np.ndarray]:
@@ -50,20 +48,16 @@ def auto(trainer: Trainer, recipe: Recipe) -> Result:
     )
 
 
-def _trusted_rows(data: NoisyData) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The labels as first given, the rows that are trusted examples, and their true classes."""
-    labels, trusted = data.labels.copy(), data.trusted
-    if not (trusted and isinstance(trusted.inputs, np.ndarray)):
-        return labels, np.zeros(0, int), np.zeros(0, int)
-    # Rows with equal features need not share a true class, so each example claims one row.
-    unclaimed = defaultdict(list)
-    for row, example in enumerate(np.asarray(data.inputs)):
-        unclaimed[hash(example.tobytes()), labels[row]].append(row)
-    rows, truth = [], []
-    for example, true, given in zip(trusted.inputs, trusted.labels, trusted.given, strict=True):
-        key = hash(example.tobytes())
-        if alike := unclaimed[key, given] or unclaimed[key, true]:
-            rows.append(alike.pop())
-            truth.append(true)
-            labels[rows[-1]] = given if given >= 0 else labels[rows[-1]]
-    return labels, np.array(rows, int), np.array(truth, int)
+def _trusted_rows(data: NoisyData) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of the data that are trusted examples, and their true classes."""
+    trusted, rows, truth = data.trusted, [], []
+    if trusted and isinstance(trusted.inputs, np.ndarray) and isinstance(data.inputs, np.ndarray):
+        # Rows with equal features need not share a true class, so each example claims one row.
+        unclaimed = defaultdict(list)
+        for row, example in enumerate(data.inputs):
+            unclaimed[hash(example.tobytes())].append(row)
+        for example, true_class in zip(trusted.inputs, trusted.labels, strict=True):
+            if alike := unclaimed[hash(example.tobytes())]:
+                rows.append(alike.pop())
+                truth.append(true_class)
+    return np.array(rows, int), np.array(truth, int)
