@@ -1,6 +1,6 @@
 """A ResNet-18 training step on CIFAR-sized batches, beside float32 channels-last PyTorch.
 
-    python benchmarks/resnet_step.py [--batch 128] [--steps 3] [--rounds 3]
+    python -m benchmarks.resnet_step [--batch 128] [--steps 3] [--rounds 3]
 
 Both sides run forward, backward and SGD with momentum and weight decay on the CPU. Ours runs
 inside `lax.fori_loop` under `pmap`, as in training. Rounds alternate, and the best one counts.
@@ -81,10 +81,9 @@ class TorchBlock(nn.Module):
         return self.body(x).add_(self.shortcut(x)).relu_()
 
 
-def torch_steps(images: np.ndarray, labels: np.ndarray) -> tuple[Callable[[], object], int]:
-    """The same for PyTorch, and the floating-point operations of one step."""
-    widths = [64, 64, 64, 128, 128, 256, 256, 512, 512]
-    model = nn.Sequential(
+def torch_resnet(depths: tuple[int, ...]) -> nn.Module:
+    widths = [64, *(64 * 2**stage for stage, depth in enumerate(depths) for _ in range(depth))]
+    return nn.Sequential(
         *conv_norm(3, 64, 3, 1),
         nn.ReLU(inplace=True),
         *map(TorchBlock, widths, widths[1:]),
@@ -92,6 +91,11 @@ def torch_steps(images: np.ndarray, labels: np.ndarray) -> tuple[Callable[[], ob
         nn.Flatten(),
         nn.Linear(512, 10),
     ).to(memory_format=torch.channels_last)
+
+
+def torch_steps(images: np.ndarray, labels: np.ndarray) -> tuple[Callable[[], object], int]:
+    """The same for PyTorch, and the floating-point operations of one step."""
+    model = torch_resnet((2, 2, 2, 2))
     optimiser = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9, weight_decay=1e-4)
     batches = torch.from_numpy(images).permute(0, 1, 4, 2, 3)
     with FlopCounterMode(display=False) as counter:

@@ -1,7 +1,19 @@
+import atexit
 import os
+import shutil
+import tempfile
 
 import chex
+import jax
 
-# Before JAX starts. Tests use one device unless they pass more.
-os.environ.setdefault("JAX_PLATFORMS", "cpu")
+# Before JAX starts. The default is then 8 devices; tests that pass `devices` use fewer.
+jax.config.update("jax_platforms", "cpu")
 chex.set_n_cpu_devices(8)
+
+# Tests keep out of the user's cache, and share what they compile with workers and subprocesses.
+if "TREV_TEST_CACHE" not in os.environ:
+    os.environ["TREV_TEST_CACHE"] = tempfile.mkdtemp(prefix="trev_jax_tests_")
+    atexit.register(shutil.rmtree, os.environ["TREV_TEST_CACHE"], ignore_errors=True)
+os.environ["JAX_COMPILATION_CACHE_DIR"] = os.environ["TREV_TEST_CACHE"]
+jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

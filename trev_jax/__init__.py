@@ -2,7 +2,15 @@
 
 from trev_jax import losses
 from trev_jax.estimator import TRevisionClassifier
+from trev_jax.experiment import load as load_data
 from trev_jax.experiment import train_and_evaluate
 from trev_jax.settings import default_config, load_config
 
-__all__ = ["TRevisionClassifier", "default_config", "load_config", "losses", "train_and_evaluate"]
+__all__ = [
+    "TRevisionClassifier",
+    "default_config",
+    "load_config",
+    "load_data",
+    "losses",
+    "train_and_evaluate",
+]

@@ -74,13 +74,7 @@ def generalisation_bound(
     """
     if not 0 < delta < 1:
         raise ValueError(f"delta must lie strictly between 0 and 1, not {delta}.")
-    if type(module) is not MLP:
-        raise ValueError(
-            f"Theorem 1 covers only dense layers with ReLU and no biases, and this is a "
-            f"{type(module).__name__}. Use MLP(use_bias=False)."
-        )
-    if module.use_bias:
-        raise ValueError("Theorem 1 does not cover biases. Train an MLP with use_bias=False.")
+    module = covered(module)
     classes = module.num_classes
     _check_transition(np.asarray(transition, np.float64), classes)
     examples = np.asarray(inputs)
@@ -100,6 +94,18 @@ def generalisation_bound(
     complexity = 2 * classes * lipschitz * depth_factor * reach / math.sqrt(len(examples))
     confidence = classes * max_loss * math.sqrt(math.log(1 / delta) / (2 * len(examples)))
     return Bound(complexity, confidence, input_norm, norms, lipschitz, max_loss, delta)
+
+
+def covered(module: nn.Module) -> MLP:
+    """Returns `module` if it is within the theorem's assumptions."""
+    if type(module) is not MLP:
+        raise ValueError(
+            f"Theorem 1 covers only dense layers with ReLU and no biases, and this is a "
+            f"{type(module).__name__}. Use an MLP with use_bias=False."
+        )
+    if module.use_bias:
+        raise ValueError("Theorem 1 does not cover biases. Train an MLP with use_bias=False.")
+    return module
 
 
 def _layer_norms(params: Mapping[str, Any], widths: tuple[int, ...]) -> tuple[float, ...]:

@@ -1,20 +1,24 @@
 """One run: the data, then a method, then the report."""
 
+import dataclasses
 import functools
+import math
 import os
 from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 from scipy.special import softmax
 
-from trev_jax import losses, methods, models, own_data, settings, storage
+from trev_jax import bound, classifier, losses, methods, own_data, settings, storage
 from trev_jax import workdir as workdirs
 from trev_jax.data import public, split, synthetic
 from trev_jax.data.dataset import Dataset, Inputs, NoisyData
-from trev_jax.methods import Stage, Trainer
+from trev_jax.data.user.features import Featuriser
+from trev_jax.methods import Result, Stage, Trainer
 from trev_jax.models.network import Network
 from trev_jax.report import files
 from trev_jax.report.findings import Findings
@@ -67,7 +71,8 @@ def run(
     """`train_and_evaluate` on loaded data. Runs that name one `shared` folder share stages."""
     noise = config.noise
     transition = synthetic.noise_matrix(noise.kind, noise.rate, noise.matrix, len(dataset.classes))
-    network = _network(config, dataset)
+    network = settings.network(config, len(dataset.classes))
+    _check_fit(config, dataset, network)
     fingerprint = workdirs.fingerprint(dataset)
     workdir = workdir or workdirs.default(config.data.name, config, fingerprint)
     with workdirs.claim(workdir, config, fingerprint):
@@ -81,13 +86,18 @@ def run(
     return {**results, "workdir": str(workdir)}
 
 
-def _network(config: ConfigDict, dataset: Dataset) -> Network:
-    options = config.model.to_dict()
-    name, module = options.pop("name"), options.pop("module")
-    classes = len(dataset.classes)
-    network = models.build(module or name, classes, settings.pipeline(config), **options)
-    network.check(dataset.inputs, classes)
-    return network
+def _check_fit(config: ConfigDict, dataset: Dataset, network: Network) -> None:
+    """Refuses settings that do not fit the data, before a workdir is made for them."""
+    network.check(dataset.inputs, len(dataset.classes))
+    clean = 0 if dataset.clean_labels is None else len(dataset.clean_labels)
+    if config.data.remove_anchors and not clean:
+        raise ValueError(f"data.remove_anchors needs clean labels; {config.data.name} has none.")
+    if config.data.trusted > clean * (1 - config.data.remove_anchors):
+        raise ValueError(f"data.trusted is too large: the data has {clean} clean labels.")
+    if config.bound:
+        bound.covered(network.module)
+        if network.pipeline.augments or not isinstance(dataset.inputs, np.ndarray):
+            raise ValueError("Theorem 1's bound needs examples in memory, without augmentation.")
 
 
 def _learn(
@@ -116,10 +126,15 @@ def _learn(
     truth = Truth(dataset.clean_labels, true_transition, dataset.test)
     data = _noisy_data(config, dataset, dataset.labels)
 
-    log = EpochLog(checkpoints.folder.parent / "metrics.jsonl", truth.transition)
+    workdir = checkpoints.folder.parent
+    log = EpochLog(workdir / "metrics.jsonl", truth.transition)
     trainer = new_trainer(data, on_epoch=log)
     result = methods.get(config.method)(trainer, settings.recipe(config))
 
+    if jax.process_index() == 0:
+        _classifier(config, dataset, network).trained(result).save(workdir / classifier.FILE)
+    if config.bound:
+        result = _with_bound(result, network, data)
     issues = label_issues(result.posterior, data.labels, result.transition, dataset.classes)
     issues["index"] = positions
     scores = truth.score(result, network, data.labels, issues["is_label_issue"].to_numpy())
@@ -142,10 +157,35 @@ def _learn(
     )
 
 
+def _classifier(config: ConfigDict, dataset: Dataset, network: Network) -> classifier.Classifier:
+    """The model to save. It takes arrays of pixels from 0 to 255, as the data set has them."""
+    shape = list(dataset.inputs.shape[1:])
+    size = math.prod(shape)
+    scaling = {"mean": np.zeros(size, np.float32), "scale": np.full(size, 255, np.float32)}
+    return classifier.Classifier(
+        classes=np.array(dataset.classes),
+        featuriser=Featuriser({"kind": "array", "shape": shape}, scaling),
+        architecture={**settings.architecture(config), "weights": ""},
+        network=network,
+        about={"parameters": {"method": config.method}},
+    )
+
+
+def _with_bound(result: Result, network: Network, data: NoisyData) -> Result:
+    """Adds Theorem 1's bound, or the reason why the learned T is outside its assumptions."""
+    inputs = network.pipeline(jnp.asarray(data.inputs[data.train]))
+    params, facts = result.model.params["network"], dict(result.facts)
+    try:
+        found = bound.generalisation_bound(network.module, params, inputs, result.model.matrix)
+        note, facts["generalisation_bound"] = str(found), found.value
+    except ValueError as error:
+        note = f"There is no generalisation bound. {error}"
+    return dataclasses.replace(result, facts=facts, notes=(*result.notes, note))
+
+
 def _without_anchors(config: ConfigDict, dataset: Dataset, new_trainer: Any) -> np.ndarray:
     """The rows of the paper's N/A data. Making it takes clean labels, before any noise is drawn."""
-    if dataset.clean_labels is None:
-        raise ValueError(f"data.remove_anchors needs clean labels; {config.data.name} has none.")
+    assert dataset.clean_labels is not None
     trainer = new_trainer(_noisy_data(config, dataset, dataset.clean_labels))
     stage = Stage("find_anchors", losses.cross_entropy, settings.recipe(config).estimate)
     logits = trainer.logits(trainer.run(stage, trainer.initial_model(draw=-1)))

@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict, config_dict
 
-from trev_jax import methods, plugins
+from trev_jax import methods, models, plugins
 from trev_jax.data.augment import Pipeline
 from trev_jax.methods import Recipe, Schedule
+from trev_jax.models.network import Network
 
 _NOISE_KINDS = ("symmetric", "pair", "matrix", "none")
 # The keys of `data` for a user's own files. See docs/your-data.md.
@@ -35,6 +36,7 @@ def default_config() -> ConfigDict:
             "method": "reweight_r",
             "seed": 0,
             "batch_size": 128,
+            "bound": False,
             "noise": {"kind": "none", "rate": 0.0, "matrix": config_dict.placeholder(object)},
             "data": {
                 "name": "digits",
@@ -208,6 +210,7 @@ def _own_data_needs(config: ConfigDict) -> dict[str, tuple[str, bool]]:
         "data.path": ("your file or folder", bool(data.path)),
         "data.decimal": ("a point or a comma", data.decimal in ("", ".", ",")),
         "data.image_size": ("from 0 to 1024", 0 <= data.image_size <= 1024),
+        "bound": (unused, not config.bound),
         "noise.kind": (unused, config.noise.kind == "none"),
         "data.remove_anchors": (unused, not data.remove_anchors),
         "data.train_size": (unused, not data.train_size),
@@ -236,3 +239,16 @@ def recipe(config: ConfigDict) -> Recipe:
 def pipeline(config: ConfigDict) -> Pipeline:
     """Normalisation and augmentation."""
     return Pipeline(config.data.mean, config.data.std, **config.augment.to_dict())
+
+
+def architecture(config: ConfigDict) -> dict[str, Any]:
+    """The network's `name`, or the user's module in its place, and its options."""
+    options = config.model.to_dict()
+    module = options.pop("module")
+    return {**options, "name": module or options["name"]}
+
+
+def network(config: ConfigDict, num_classes: int) -> Network:
+    """The network to train."""
+    options = architecture(config)
+    return models.build(options.pop("name"), num_classes, pipeline(config), **options)

@@ -9,6 +9,7 @@ side. A stage that two methods have in common is trained once.
 """
 
 import argparse
+import functools
 import itertools
 import json
 import re
@@ -24,6 +25,7 @@ from trev_jax import command, experiment, settings, storage
 from trev_jax import workdir as workdirs
 from trev_jax.data.dataset import Dataset
 from trev_jax.report import paper
+from trev_jax.training import lockstep
 
 _ENTRY = "sweep_entry.json"
 
@@ -40,51 +42,58 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--noise", type=_each(str), help=f"KIND:RATE, or none{same}")
     parser.add_argument("--remove-anchors", type=_each(float), help=f"shares to remove{same}")
     parser.add_argument("--seeds", type=_each(int), help=f"whole numbers{same}")
+    parser.add_argument(
+        "--vmap-seeds",
+        action="store_true",
+        help="train the seeds of each setting as one vmapped run, to fill a GPU with small networks",
+    )
     with command.short_errors():
         arguments, base = command.parse(parser, argv)
         command.cache_compilations()
         variant = re.search(r":(\w+)$", arguments.config)
         configs = list(_grid(base, arguments))
-        failed = sweep(configs, arguments.workdir, variant[1] if variant else "default")
+        schedule = variant[1] if variant else "default"
+        failed = sweep(configs, arguments.workdir, schedule, vmap_seeds=arguments.vmap_seeds)
         print(f"The tables and Figure 3 are in {arguments.workdir / 'tables'}")
         if failed:
             raise ValueError(f"{failed} of {len(configs)} runs failed; the others are kept.")
 
 
-def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str) -> int:
+def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str, *, vmap_seeds: bool) -> int:
     """Runs configs of one data set, writes the tables, and returns the number that failed."""
+    if configs[0].data.name == "custom":
+        raise ValueError("A sweep scores against clean labels, so it takes a public set's config.")
     for config in configs:
         settings.check(config)
     dataset = experiment.load(configs[0])
     fingerprint = workdirs.fingerprint(dataset)
-    entries = [_entry(config, schedule) for config in configs]
-    places = [folder / _place(entry) for entry in entries]
-    for config, place in zip(configs, places, strict=True):
-        workdirs.refuse_other_run(place, config, fingerprint)
-    failed = 0
+    groups: dict[Path, list[Callable[[], bool]]] = {}
+    for config in configs:
+        entry = _entry(config, schedule)
+        workdirs.refuse_other_run(folder / _place(entry), config, fingerprint)
+        group = groups.setdefault(_place({**entry, "seed": 0} if vmap_seeds else entry), [])
+        group.append(functools.partial(_attempt, config, dataset, folder, entry))
     try:
-        for number, (config, entry, place) in enumerate(zip(configs, entries, places, strict=True)):
-            print(f"[{number + 1}/{len(configs)}] {place}", file=sys.stderr)
-            error = _attempt(config, dataset, place, folder / "shared_stages")
-            place.mkdir(parents=True, exist_ok=True)
-            storage.write_json(place / _ENTRY, {**entry, "error": error})
-            failed += error is not None
+        succeeded = [done for group in groups.values() for done in lockstep.together(group)]
     finally:
         folder.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(folder / ".lock"):
             paper.write_tables(list(_runs(folder)), folder / "tables")
-    return failed
+    return succeeded.count(False)
 
 
-def _attempt(config: ConfigDict, dataset: Dataset, place: Path, shared: Path) -> str | None:
-    """Runs one config, and returns why it failed if it did."""
+def _attempt(config: ConfigDict, dataset: Dataset, folder: Path, entry: dict[str, Any]) -> bool:
+    """Runs one config, records it for the tables, and says whether it succeeded."""
+    place, reason = folder / _place(entry), None
+    print(place, file=sys.stderr)
     try:
-        experiment.run(config, dataset, place, progress=True, shared=shared)
+        experiment.run(config, dataset, place, progress=True, shared=folder / "shared_stages")
     except Exception as error:  # A user's own method may raise anything.
         reason = f"{type(error).__name__}: {error}"
         print(f"This run failed. {reason}", file=sys.stderr)
-        return reason
-    return None
+    place.mkdir(parents=True, exist_ok=True)
+    storage.write_json(place / _ENTRY, {**entry, "error": reason})
+    return reason is None
 
 
 def _grid(base: ConfigDict, arguments: argparse.Namespace) -> Iterator[ConfigDict]:

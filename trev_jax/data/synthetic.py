@@ -55,9 +55,7 @@ def with_noise(
 
 def with_trusted(dataset: Dataset, size: int, rng: np.random.Generator) -> Dataset:
     """Hands over the clean labels of `size` random examples as a trusted set."""
-    if dataset.clean_labels is None or size > len(dataset.labels):
-        known = 0 if dataset.clean_labels is None else len(dataset.labels)
-        raise ValueError(f"data.trusted is {size}, but the data has {known} clean labels.")
+    assert dataset.clean_labels is not None
     rows = rng.choice(len(dataset.labels), size, replace=False)
     trusted = Trusted(dataset.inputs[rows], dataset.clean_labels[rows], dataset.labels[rows])
     return replace(dataset, trusted=trusted)

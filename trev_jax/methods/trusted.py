@@ -31,7 +31,9 @@ def improve_transition(trainer: Trainer, noisy_model: Model, estimate: np.ndarra
             estimate[true_class] = counted[true_class]
         else:
             on_trusted = trainer.on(_as_data(trainer, trusted))
-            estimate[true_class] = on_trusted.posterior(noisy_model, np.flatnonzero(members)).mean(0)
+            estimate[true_class] = on_trusted.posterior(noisy_model, np.flatnonzero(members)).mean(
+                0
+            )
     return estimate
 
 
@@ -49,7 +51,9 @@ def fine_tune(trainer: Trainer, recipe: Recipe, model: Model) -> Model:
     if trusted is None:
         return model
     data = _as_data(trainer, trusted)
-    judge = trusted.validation or Labelled(data.inputs[data.validation], data.labels[data.validation])
+    judge = trusted.validation or Labelled(
+        data.inputs[data.validation], data.labels[data.validation]
+    )
     stage = Stage("fine_tune", losses.cross_entropy, recipe.fine_tune)
     return trainer.on(data).run(stage, model, clean_validation=judge)
 

@@ -13,7 +13,7 @@ from trev_jax.models.dense import MLP
 from trev_jax.models.lenet import LeNet
 from trev_jax.models.network import Network
 
-NAMES = ("linear", "mlp", "lenet", "resnet18", "resnet34", "resnet50")
+NAMES = ("linear", "mlp", "lenet", "resnet9", "resnet18", "resnet34", "resnet50")
 
 
 def build(
@@ -51,7 +51,7 @@ def build(
     else:
         module = getattr(resnet, model)(num_classes, jnp.dtype(dtype))
     load = functools.partial(pretrained.resnet50_variables, source=weights) if weights else None
-    return Network(module, pipeline, load, loops_on_cpu=model in ("linear", "mlp", "lenet"))
+    return Network(module, pipeline, load, cpu_steps=4 if model.startswith("resnet") else 32)
 
 
 def _own_module(model: Any, num_classes: int) -> nn.Module:

@@ -28,14 +28,19 @@ class Network:
         from the `dropout` stream, and keep state such as BatchNorm's.
       pipeline: Prepares the module's input.
       pretrained: Replaces freshly drawn variables.
-      loops_on_cpu: Whether a CPU takes several steps in one compiled loop. That saves time when
-        steps are short, but XLA's own convolution is several times slower inside a loop.
+      cpu_steps: `steps_a_call` on a CPU. XLA's own convolution is several times slower there
+        inside a loop, so a module that may hold one takes a step at a time.
     """
 
     module: nn.Module = field(hash=False)  # A module with a list among its fields has no hash.
     pipeline: Pipeline = field(default_factory=Pipeline)
     pretrained: Callable[[Variables], Variables] | None = field(default=None, compare=False)
-    loops_on_cpu: bool = False
+    cpu_steps: int = 1
+
+    @property
+    def steps_a_call(self) -> int:
+        """The steps in one compiled loop: enough to hide the call, few enough for a live bar."""
+        return self.cpu_steps if jax.default_backend() == "cpu" else 32
 
     def check(self, inputs: Inputs, num_classes: int) -> None:
         """Refuses, without computing anything, a network that does not fit the data."""

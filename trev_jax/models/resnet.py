@@ -1,4 +1,4 @@
-"""ResNets (He et al., 2016): 18 and 34 layers for CIFAR, and 50 for ImageNet-sized images."""
+"""ResNets (He et al., 2016): 9, 18 and 34 layers for CIFAR, and 50 for ImageNet-sized images."""
 
 import flax.linen as nn
 import jax
@@ -6,6 +6,11 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from trev_jax.models import winograd
+
+
+def resnet9(num_classes: int, dtype: DTypeLike = jnp.float32) -> "ResNet9":
+    """A shallow, wide network for 32×32 images that trains in few epochs."""
+    return ResNet9(num_classes, dtype=dtype)
 
 
 def resnet18(num_classes: int, dtype: DTypeLike = jnp.float32) -> "ResNet":
@@ -59,6 +64,36 @@ class ResNet(nn.Module):
                 x = _Block(self.width * 2**stage, stride, self.imagenet, name=name)(x, train)
         features = x.mean(_pixel_axes(), dtype=jnp.float32)
         return nn.Dense(self.num_classes, name="head")(features)
+
+
+class ResNet9(nn.Module):
+    """Eight convolutions, pooled early, with two residual pairs. Used as `ResNet` is.
+
+    Attributes:
+      num_classes: The number of logits.
+      width: The channels of the stem. Each of the three stages doubles them.
+      dtype: The type of the activations. Parameters stay float32.
+    """
+
+    num_classes: int
+    width: int = 64
+    dtype: DTypeLike = jnp.float32
+
+    @nn.compact
+    def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
+        def layer(x: jax.Array, features: int, name: str) -> jax.Array:
+            return nn.relu(_ConvNorm(features, 3, 1, name=name)(x, train))
+
+        x = x.astype(self.dtype)
+        x = layer(x.transpose(1, 2, 0, 3) if _use_products() else x, self.width, "stem")
+        for stage in (1, 2, 3):
+            features = self.width * 2**stage
+            x = _max_pool(layer(x, features, f"stage{stage}"))
+            if stage != 2:
+                x += layer(layer(x, features, f"pair{stage}_0"), features, f"pair{stage}_1")
+        # Maxima are large, and scaling the logits down lets training take a high rate.
+        features = x.max(_pixel_axes()).astype(jnp.float32)
+        return nn.Dense(self.num_classes, name="head")(features) / 8
 
 
 class _Block(nn.Module):

@@ -1,6 +1,7 @@
 """The pure train step and the forward pass, pmap-ed over devices."""
 
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -97,6 +98,18 @@ def train_step(
     return TrainState(model.replace(params=params, state=states), optimiser), loss
 
 
+def _steps(
+    rule: Rule, state: TrainState, source: Source, labels: jax.Array, plan: Plan, count: jax.Array
+) -> tuple[TrainState, jax.Array]:
+    def advance(step: Any, carry: tuple[TrainState, Any]) -> tuple[TrainState, jax.Array]:
+        now = jax.tree.map(lambda leaf: leaf[step], plan)
+        state, loss = train_step(rule, carry[0], source.batch(step), labels[now.rows], now)
+        return state, carry[1] + loss
+
+    start = (state, jnp.zeros(()))
+    return advance(0, start) if len(plan.rows) == 1 else jax.lax.fori_loop(0, count, advance, start)
+
+
 @functools.lru_cache(maxsize=64)
 def train_steps(rule: Rule, devices: tuple[jax.Device, ...]) -> Callable[..., Any]:
     """Compiles `(state, source, labels, plan, count) -> (state, summed loss)`.
@@ -104,21 +117,22 @@ def train_steps(rule: Rule, devices: tuple[jax.Device, ...]) -> Callable[..., An
     It takes the first `count` steps of the plan, so a short last stretch of an epoch needs no
     code of its own.
     """
+    run, in_axes = functools.partial(_steps, rule), (None, _SOURCE_AXES, None, None, None)
+    return jax.pmap(run, AXIS, in_axes=in_axes, out_axes=None, devices=devices, donate_argnums=0)
 
-    def run(
-        state: TrainState, source: Source, labels: jax.Array, plan: Plan, count: jax.Array
-    ) -> tuple[TrainState, jax.Array]:
-        def advance(step: Any, carry: tuple[TrainState, Any]) -> tuple[TrainState, jax.Array]:
-            now = jax.tree.map(lambda leaf: leaf[step], plan)
-            state, loss = train_step(rule, carry[0], source.batch(step), labels[now.rows], now)
-            return state, carry[1] + loss
 
-        start = (state, jnp.zeros(()))
-        if len(plan.rows) == 1:
-            return advance(0, start)
-        return jax.lax.fori_loop(0, count, advance, start)
+@functools.lru_cache(maxsize=64)
+def vmapped_train_steps(rule: Rule, devices: tuple[jax.Device, ...], runs: int) -> Callable:
+    """`train_steps` for several runs: each argument but `count`, and the result, is a tuple."""
 
-    in_axes = (None, _SOURCE_AXES, None, None, None)
+    def run(states: tuple, sources: tuple, labels: tuple, plans: tuple, count: jax.Array) -> tuple:
+        gathered = [Source(None, source.batch(slice(None))) for source in sources]
+        each = zip(states, gathered, labels, plans, strict=True)
+        stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *each)
+        results = jax.vmap(functools.partial(_steps, rule, count=count))(*stacked)
+        return tuple(jax.tree.map(operator.itemgetter(own), results) for own in range(runs))
+
+    in_axes = (None, (_SOURCE_AXES,) * runs, None, None, None)
     return jax.pmap(run, AXIS, in_axes=in_axes, out_axes=None, devices=devices, donate_argnums=0)
 
 

@@ -17,14 +17,11 @@ from tqdm.auto import tqdm
 
 from trev_jax.data.dataset import Labelled, NoisyData
 from trev_jax.models.network import Network
-from trev_jax.training import step
+from trev_jax.training import lockstep, step
 from trev_jax.training.checkpoint import Checkpoints, Epoch, Progress
 from trev_jax.training.feed import Feed
 from trev_jax.training.stage import Stage
 from trev_jax.training.state import Model, TrainState
-
-# Steps in one compiled call: enough to hide the cost of the call, few enough for a live bar.
-_STEPS_A_CALL = 32
 
 
 class NonFiniteLossError(FloatingPointError, ValueError):
@@ -153,7 +150,7 @@ class Trainer:
         with tqdm(
             total=epochs * steps,
             initial=done * steps,
-            disable=not self.progress,
+            disable=not self.progress or jax.process_index() != 0,
             mininterval=0.1 if sys.stderr.isatty() else 5,
             bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}",
             desc=stage.name,
@@ -193,11 +190,10 @@ class Trainer:
             slack_rate=(stage.slack or stage.schedule).rates(epoch, steps),
             extras=(np.full(steps, stage.per_epoch[epoch], np.float32),) if stage.per_epoch else (),
         )
-        loops = feed.resident and (self.network.loops_on_cpu or jax.default_backend() != "cpu")
-        stride = _STEPS_A_CALL if loops else 1
+        stride = self.network.steps_a_call if feed.resident else 1
         calls = -(-steps // stride)
         plan = jax.tree.map(lambda leaf: np.resize(leaf, (calls, stride, *leaf.shape[1:])), plan)
-        run = step.train_steps(step.Rule.of(self.network, stage), feed.devices)
+        run = lockstep.train_steps(step.Rule.of(self.network, stage), feed.devices)
         total, pending = 0.0, []
         for call, source in enumerate(feed.sources(plan.rows)):
             count = min(stride, steps - call * stride)

@@ -1,0 +1,217 @@
+"""Everything that needs a GPU, in under nine minutes, written to one JSON file.
+
+    python -m benchmarks.gpu_checks --out gpu_checks.json [--small]
+
+MNIST and CIFAR-10 come from `TREV_DATA_DIR`. Each check is a process of its own with a share of the
+time, so one that fails or overruns loses only itself. `--small` shrinks them all, to try the command
+on a CPU; its figures say nothing about a GPU.
+"""
+
+import argparse
+import functools
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from trev_jax import load_config, losses, models, presets, storage, train_and_evaluate
+from trev_jax.data.augment import Pipeline
+from trev_jax.data.dataset import NoisyData
+from trev_jax.methods import Schedule, Stage, Trainer
+from trev_jax.training import lockstep
+from trev_jax.transition import noise
+
+Rows = Iterator[dict[str, Any]]
+PAPER_CIFAR10 = {0.2: 0.8963, 0.5: 0.8340}
+
+
+def random_trainer(model: str, size: int, batch: int, dtype: str = "float32", seed: int = 0):
+    rng = np.random.default_rng(seed)
+    shape = (size, 28, 28, 1) if model == "lenet" else (size, 32, 32, 3)
+    images, labels = (
+        rng.integers(256, size=shape, dtype="u1"),
+        rng.integers(10, size=size, dtype="i4"),
+    )
+    data = NoisyData(images, labels, 10, np.arange(size), np.arange(batch))
+    network = models.build(model, 10, Pipeline((0.5,), (0.25,), flip=True, pad=4), dtype=dtype)
+    return Trainer(network, data, batch_size=batch, seed=seed, devices=jax.devices()[:1])
+
+
+def one_step(small: bool) -> Rows:
+    """A summary of one update of each model and loss, for `agreement` to compare."""
+    jax.config.update("jax_default_matmul_precision", "highest")
+    names = ("linear", "lenet") if small else models.NAMES
+    pairs = [(name, losses.reweight) for name in names]
+    pairs += [("mlp", loss) for loss in (losses.cross_entropy, losses.forward, losses.backward)]
+    for name, loss in pairs:
+        trainer, sgd = random_trainer(name, 16, 16), Schedule(1, 0.01)
+        before = trainer.initial_model().with_transition(noise.pair(10, 0.3))
+        after = trainer.run(Stage("step", loss, sgd, slack=sgd), before)
+        moves = jax.tree.map(lambda a, b: float(np.linalg.norm(a - b)), after.params, before.params)
+        yield {"model": name, "loss": loss.__name__, "moves": jax.tree.leaves(moves)}
+
+
+def agreement(device: list[dict], cpu: list[dict]) -> Rows:
+    """How far the size of each leaf's update is from the CPU's, relative to the largest."""
+    for ours, reference in zip(device, cpu, strict=False):
+        if "moves" in ours and "moves" in reference:
+            moves, expected = ours.pop("moves"), reference["moves"]
+            gap = float(np.abs(np.subtract(moves, expected)).max() / max(expected))
+            yield {**ours, "difference": gap, "agrees": gap < 1e-2}
+    yield from (row for row in (*device, *cpu) if "error" in row)
+
+
+def run(config: Any) -> dict[str, Any]:
+    began = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        results = train_and_evaluate(config, folder, progress=False)
+    kept = {key: results[key] for key in ("test_accuracy", "transition_error", "stages")}
+    return {**kept, "seconds": time.perf_counter() - began}
+
+
+def mnist_paper(small: bool) -> Rows:
+    config = load_config("mnist:paper")
+    if small:
+        config.data.update(train_size=1000, test_size=500)
+        presets.quick(config)
+    yield {**run(config), "paper": 0.9891}
+
+
+def epoch_seconds(trainer: Trainer) -> float:
+    """The time of an epoch once it is compiled, with augmentation and one batch of validation."""
+    model = trainer.initial_model()
+    for name in ("compile", "time"):
+        trainer.run(Stage(name, losses.reweight, Schedule(1, 1e-3)), model)
+    return trainer.stages[-1]["seconds"]
+
+
+def resnet_speed(small: bool) -> Rows:
+    size, batch = (16, 4) if small else (25_600, 128)
+    for name in ("resnet18",) if small else ("resnet18", "resnet34"):
+        for dtype in ("float32", "bfloat16"):
+            speed = size / epoch_seconds(random_trainer(name, size, batch, dtype))
+            yield {"model": name, "dtype": dtype, "images_a_second": speed}
+
+
+def torch_speed(small: bool) -> Rows:
+    """The same networks in channels-last PyTorch, on one fixed batch and without augmentation."""
+    import torch
+
+    from benchmarks.resnet_step import torch_resnet
+
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    torch.backends.cudnn.benchmark = True
+    steps, batch = (2, 4) if small else (100, 128)
+    x = torch.randn(batch, 32, 32, 3, device=device).permute(0, 3, 1, 2)
+    y = torch.randint(10, (batch,), device=device)
+    depths = {"resnet18": (2, 2, 2, 2), "resnet34": (3, 4, 6, 3)}
+    for name in ("resnet18",) if small else depths:
+        model = torch_resnet(depths[name]).to(device)
+        optimiser = torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9, weight_decay=1e-4)
+        for dtype in ("float32",) if device == "cpu" else ("float32", "bfloat16"):
+            for _ in ("warm up", "time"):
+                began = time.perf_counter()
+                for _ in range(steps):
+                    optimiser.zero_grad()
+                    with torch.autocast(device, torch.bfloat16, enabled=dtype == "bfloat16"):
+                        loss = torch.nn.functional.cross_entropy(model(x), y)
+                    loss.backward()
+                    optimiser.step()
+                loss.item()
+            speed = steps * batch / (time.perf_counter() - began)
+            yield {"model": name, "dtype": dtype, "device": device, "images_a_second": speed}
+
+
+def vmapped_seeds(small: bool) -> Rows:
+    size, seeds = (128, 2) if small else (54_000, 8)
+    trainers = [random_trainer("lenet", size, 128, seed=seed) for seed in range(1 + seeds)]
+    alone = epoch_seconds(trainers.pop())
+    together = max(lockstep.together([functools.partial(epoch_seconds, t) for t in trainers]))
+    yield {"seeds": seeds, "epoch_alone": alone, "epoch_together": together}
+
+
+def cifar10(small: bool) -> Rows:
+    """The fast config at both rates; then, as long as time allows, ResNet-18 on a short schedule."""
+    for name in ("cifar10_fast",) if small else ("cifar10_fast", "cifar10"):
+        for rate, paper in PAPER_CIFAR10.items():
+            config = load_config(name)
+            config.noise.rate, config.model.dtype = rate, "bfloat16"
+            if name == "cifar10":
+                presets.shorten(config, 5, 10, 1)
+            if small:
+                config.data.update(train_size=40, test_size=16)
+                config.batch_size = 8
+                presets.shorten(config, 1, 1, 1)
+            yield {"config": name, "rate": rate, **run(config), "paper": paper}
+
+
+# The most seconds for each check. What one leaves over goes to the last.
+CHECKS = {
+    one_step: 90,
+    mnist_paper: 110,
+    resnet_speed: 90,
+    torch_speed: 40,
+    vmapped_seeds: 30,
+    cifar10: 520,
+}
+ALL_SECONDS = 520
+
+
+def start(check: str, small: bool, **environment: str) -> subprocess.Popen:
+    command = [sys.executable, "-m", "benchmarks.gpu_checks", "--only", check, *["--small"] * small]
+    return subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=os.environ | environment
+    )
+
+
+def collect(process: subprocess.Popen, seconds: float | None) -> list[dict[str, Any]]:
+    try:
+        printed, _ = process.communicate(timeout=seconds)
+        problem = f"exit status {process.returncode}" if process.returncode else None
+    except subprocess.TimeoutExpired:
+        process.kill()
+        printed, problem = process.communicate()[0], "out of time"
+    rows = [json.loads(line) for line in printed.splitlines() if line.startswith("{")]
+    return [*rows, {"error": problem}] if problem else rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--out", type=Path, default=Path("gpu_checks.json"))
+    parser.add_argument("--small", action="store_true", help="tiny sizes, and no limit of time")
+    parser.add_argument("--only", choices=[check.__name__ for check in CHECKS], help="print one")
+    arguments = parser.parse_args()
+    if arguments.only:
+        try:
+            for row in globals()[arguments.only](arguments.small):
+                print(json.dumps({**row, "jax_device": jax.devices()[0].device_kind}), flush=True)
+        except (ImportError, ValueError) as error:  # No PyTorch, or no data.
+            print(json.dumps({"error": str(error)}))
+        return
+
+    deadline = time.monotonic() + ALL_SECONDS
+
+    def left(most: float) -> float | None:
+        return None if arguments.small else max(min(most, deadline - time.monotonic()), 0)
+
+    found: dict[str, Any] = {"jax": jax.__version__, "small": arguments.small}
+    on_cpu = start("one_step", arguments.small, JAX_PLATFORMS="cpu")
+    for check, seconds in CHECKS.items():
+        rows = collect(start(check.__name__, arguments.small), left(seconds))
+        if check is one_step:
+            rows = list(agreement(rows, collect(on_cpu, left(30))))
+        found[check.__name__] = rows
+        print(check.__name__, *rows, sep="\n  ")
+        storage.write_json(arguments.out, found)
+
+
+if __name__ == "__main__":
+    main()

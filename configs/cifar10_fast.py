@@ -1,0 +1,28 @@
+"""Reweight-R on CIFAR-10 at symmetric 20% noise, built for speed on one GPU.
+
+    python -m trev_jax.main --config configs/cifar10_fast.py
+
+ResNet-9 in bfloat16, batches of 512, and 36 epochs. The goal is the paper's 89.63% within a minute.
+It has not been run on a GPU, so neither its time nor its accuracy is known. `:quick` is a smoke run
+on 3,000 images.
+"""
+
+from ml_collections import ConfigDict
+
+from trev_jax import default_config, presets
+
+VARIANTS = ("quick",)
+
+
+def get_config(variant: str = "") -> ConfigDict:
+    config = default_config()
+    config.data.name = "cifar10"
+    config.model.update(name="resnet9", dtype="bfloat16")
+    config.noise.update(kind="symmetric", rate=0.2)
+    presets.cifar(config, variant)
+    if variant != "quick":
+        config.batch_size = 512
+        presets.shorten(config, 12, 22, 2)
+        config.estimate.update(learning_rate=0.3, warmup=3.0)
+        config.initialise.update(learning_rate=0.2, warmup=2.0)
+    return config

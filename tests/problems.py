@@ -1,0 +1,54 @@
+"""Small problems that the training tests share, so that they also share compiled code."""
+
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+
+from trev_jax import load_config, models
+from trev_jax.data import split
+from trev_jax.data.dataset import NoisyData
+from trev_jax.methods import Recipe, Schedule, Trainer
+from trev_jax.transition import noise
+
+ROOT = Path(__file__).parent.parent
+LOPSIDED = np.array([[0.7, 0.3, 0.0], [0.05, 0.8, 0.15], [0.1, 0.0, 0.9]])
+SGD = Schedule(3, 0.05)
+RECIPE = Recipe(
+    estimate=SGD,
+    initialise=SGD,
+    revise=Schedule(2, 5e-7, "adam"),
+    fine_tune=SGD,
+    selection=Schedule(3, 0.02, "adam"),
+    volminnet=SGD,
+    anchor_quantile=0.9,
+)
+
+
+def blobs(transition=LOPSIDED, size=1200, seed=0):
+    """Well separated classes with noisy labels, and their clean ones."""
+    rng = np.random.default_rng(seed)
+    clean = rng.integers(len(transition), size=size).astype(np.int32)
+    inputs = 3 * np.eye(len(transition))[clean] + 0.5 * rng.normal(size=(size, len(transition)))
+    labels = noise.corrupt(clean, transition, rng)
+    rows = split.hold_out(size, 0.1, rng)
+    return NoisyData(inputs.astype(np.float32), labels, len(transition), *rows), clean
+
+
+def trainer(data=None, *, devices=1, model=None, pipeline=None, **options):
+    data = data or blobs()[0]
+    network = models.build(model or "mlp", data.num_classes, pipeline, hidden=(8,))
+    options = {"batch_size": 32, **options}
+    return Trainer(network, data, devices=jax.devices()[:devices], **options)
+
+
+def digits_config(**changes):
+    config = load_config("digits:quick")
+    config.update_from_flattened_dict(changes)
+    return config
+
+
+def environment(**changes):
+    """For a subprocess: this checkout, on one CPU device."""
+    return os.environ | {"PYTHONPATH": str(ROOT), "JAX_PLATFORMS": "cpu", "XLA_FLAGS": ""} | changes

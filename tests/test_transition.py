@@ -1,0 +1,91 @@
+import numpy as np
+import pytest
+from problems import LOPSIDED
+
+from trev_jax.data import split
+from trev_jax.transition import estimators, issues, noise
+
+
+def test_noise_models():
+    np.testing.assert_allclose(noise.symmetric(3, 0.2)[1], [0.1, 0.8, 0.1])
+    np.testing.assert_allclose(noise.pair(3, 0.3), [[0.7, 0.3, 0], [0, 0.7, 0.3], [0.3, 0, 0.7]])
+
+
+def test_labels_are_drawn_from_the_row_of_their_true_class():
+    rng = np.random.default_rng(0)
+    clean = rng.integers(3, size=30_000)
+    counted = estimators.confusion(clean, noise.corrupt(clean, LOPSIDED, rng), 3)
+    np.testing.assert_allclose(counted, LOPSIDED, atol=0.015)
+    assert counted[0, 2] == 0
+
+
+def test_error_of_figure_1():
+    transition = sum(p * np.roll(np.eye(5), k, axis=1) for k, p in enumerate([0.5, 0.3, 0.2]))
+    changed = transition.copy()
+    changed[1, 1:4] = 0.5, 0.25, 0.25
+    assert noise.error(transition, changed) == pytest.approx(0.02)
+
+
+def test_projection_clips_and_normalises_rows():
+    np.testing.assert_allclose(
+        noise.project([[0.6, 0.2, -0.1], [-1, 0, -1], [1, 1, 2]]),
+        [[0.75, 0.25, 0], [0, 1, 0], [0.25, 0.25, 0.5]],
+    )
+
+
+@pytest.mark.parametrize(
+    ("matrix", "cause"),
+    [
+        (LOPSIDED.T, "row 0 sums to 0.85"),
+        (np.eye(2), r"shape is \(2, 2\)"),
+        ([[1, 0, 0], [1.5, -0.5, 0], [0, 0, 1]], "row 1 has a negative"),
+        ([[1, 0, 0], [0, 1, 0], [0, np.nan, 1]], "row 2 has a negative or missing"),
+        ([[1, 0, 0], [1]], "one length"),
+    ],
+)
+def test_refuses_what_is_no_transition_matrix(matrix, cause):
+    with pytest.raises(ValueError, match=cause):
+        noise.checked(matrix, 3)
+
+
+def test_anchor_points_give_the_matrix_and_leave_the_posteriors_alone():
+    clean = np.vstack([np.random.default_rng(0).dirichlet(np.ones(3), 200), np.eye(3)])
+    posterior = clean @ LOPSIDED
+    np.testing.assert_allclose(estimators.from_anchors(posterior), LOPSIDED)
+    np.testing.assert_array_equal(posterior, clean @ LOPSIDED)
+
+
+def test_the_quantile_picks_the_rank():
+    first = np.linspace(0, 1, 101)
+    estimate = estimators.from_anchors(np.stack([first, 1 - first], axis=1), 0.97)
+    np.testing.assert_allclose(estimate, [[0.97, 0.03], [0.03, 0.97]])
+
+
+def test_dual_t_by_hand():
+    posterior = np.array([[0.9, 0.1], [0.7, 0.3], [0.2, 0.8], [0.4, 0.6]])
+    # A = [[.9, .1], [.2, .8]] and B = [[.5, .5], [0, 1]].
+    estimate = estimators.dual(posterior, np.array([0, 1, 1, 1]))
+    np.testing.assert_allclose(estimate, [[0.45, 0.55], [0.1, 0.9]])
+
+
+def test_label_quality_is_the_posterior_given_the_example_and_its_label():
+    posterior = np.array([[0.6, 0.4, 0.0], [0.6, 0.4, 0.0], [0.9, 0.1, 0.0], [0.1, 0.2, 0.7]])
+    found = issues.label_issues(posterior, np.array([0, 1, 1, -1]), LOPSIDED, ["a", "b", "c"])
+    np.testing.assert_allclose(found.label_quality, [0.42 / 0.44, 0.32 / 0.5, 0.08 / 0.35, np.nan])
+    # The second label disagrees with the classifier, and is still more likely right than wrong.
+    assert found.is_label_issue.tolist() == [False, False, True, False]
+    assert found.predicted_label.tolist() == ["a", "b", "a", "c"]
+    assert found.given_label.isna().tolist() == [False, False, False, True]
+
+
+def test_holding_out_keeps_groups_together():
+    groups = np.arange(200) % 20
+    train, validation = split.hold_out(200, 0.1, np.random.default_rng(0), groups)
+    assert (len(train), len(validation)) == (180, 20)
+    assert not set(groups[train]) & set(groups[validation])
+
+
+def test_removing_anchors_drops_the_surest_of_each_class():
+    first = np.array([0.9, 0.6, 0.8, 0.7, 0.1, 0.4])
+    posterior, labels = np.stack([first, 1 - first], axis=1), np.array([0, 0, 0, 0, 1, 1])
+    assert split.without_anchors(posterior, labels, 0.5).tolist() == [1, 3, 5]
