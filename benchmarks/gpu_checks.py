@@ -3,7 +3,7 @@
     python -m benchmarks.gpu_checks --out gpu_checks.json [--small]
 
 MNIST and CIFAR-10 come from `TREV_DATA_DIR`. Each check is a process of its own with a share of the
-time, so one that fails or overruns loses only itself. `--small` shrinks them all, to try the command
+time, so one that fails or overruns loses only itself. `--small` shrinks them, to try the command
 on a CPU; its figures say nothing about a GPU.
 """
 
@@ -139,7 +139,7 @@ def vmapped_seeds(small: bool) -> Rows:
 
 
 def cifar10(small: bool) -> Rows:
-    """The fast config at both rates; then, as long as time allows, ResNet-18 on a short schedule."""
+    """The fast config at both rates; then, while time allows, ResNet-18 on a short schedule."""
     for name in ("cifar10_fast",) if small else ("cifar10_fast", "cifar10"):
         for rate, paper in PAPER_CIFAR10.items():
             config = load_config(name)

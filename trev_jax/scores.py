@@ -53,6 +53,7 @@ class EpochLog:
     def __init__(self, path: Path, true_transition: np.ndarray | None) -> None:
         self.lines: list[dict[str, Any]] = []
         self._path, self._true_transition = path, true_transition
+        self._write()
 
     def __call__(self, stage: str, number: int, epoch: Epoch) -> None:
         line = {"format_version": storage.FORMAT_VERSION, "stage": stage, "epoch": number}
@@ -62,5 +63,8 @@ class EpochLog:
             line["transition_error"] = noise.error(self._true_transition, noise.project(matrix))
             line["transition_error_raw"] = noise.error(self._true_transition, matrix)
         self.lines.append(line)
+        self._write()
+
+    def _write(self) -> None:
         if jax.process_index() == 0:
             storage.write_whole(self._path, "".join(json.dumps(row) + "\n" for row in self.lines))

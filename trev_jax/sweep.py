@@ -45,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument(
         "--vmap-seeds",
         action="store_true",
-        help="train the seeds of each setting as one vmapped run, to fill a GPU with small networks",
+        help="train the seeds of each setting as one vmapped run, for small networks on a GPU",
     )
     with command.short_errors():
         arguments, base = command.parse(parser, argv)

@@ -36,7 +36,7 @@ def from_counts(posterior: np.ndarray, labels: np.ndarray, share: float = 1.0) -
 
 
 def dual(posterior: np.ndarray, labels: np.ndarray, quantile: float = 1.0) -> np.ndarray:
-    """Dual T (Yao et al., 2020): true class → predicted label by anchors, then → given by counts."""
+    """Dual T (Yao et al., 2020): true to predicted labels by anchors, then to given by counts."""
     return from_anchors(posterior, quantile) @ from_counts(posterior, labels)
 
 
