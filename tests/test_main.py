@@ -197,7 +197,7 @@ def test_mnist_runs_with_lenet_from_the_data_folder(tmp_path, monkeypatch):
 
 
 def test_clothing1m_streams_and_uses_its_trusted_set(tmp_path):
-    fake_data.write_clothing1m(tmp_path / "data", noisy=224)
+    fake_data.write_clothing1m(tmp_path / "data", noisy=224, clean=280)
     config = load_config("clothing1m:quick")
     config.data.update(dir=str(tmp_path / "data"), image_size=12)
     config.augment.crop = 10
