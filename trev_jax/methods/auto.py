@@ -17,7 +17,7 @@ def auto(trainer: Trainer, recipe: Recipe) -> Result:
     labels, (rows, truth) = trainer.data.labels, _trusted_rows(trainer.data)
     learner = learners.learner(trainer, recipe)
 
-    def read(logits: np.ndarray, start: np.ndarray) -> tuple[readings.Verdict, np.ndarray]:
+    def read(logits: np.ndarray, start: np.ndarray) -> tuple[likelihood.Verdict, np.ndarray]:
         # Trusted rows may have been picked for looking wrong. So T is fitted to all rows alike,
         # and only then do their true classes replace their posteriors.
         verdict = readings.read(logits, labels, start, prior, recipe.reading)

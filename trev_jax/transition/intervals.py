@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trev_jax.transition.likelihood import softmax
+from trev_jax.transition.likelihood import Reading, Verdict, softmax
 from trev_jax.transition.priors import Prior
-from trev_jax.transition.readings import Reading, Verdict
-from trev_jax.transition.readings import beats_chance as beats_chance
 
 _Z = 1.645
 
@@ -43,6 +41,16 @@ def conclude(verdict: Verdict, labels: np.ndarray, counts: np.ndarray, prior: Pr
             "are rough: read the intervals first."
         )
     return Conclusion(transition, interval, tuple(notes))
+
+
+def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
+    """Whether predictions agree with the labels three standard errors more than shuffled ones."""
+    size, classes = len(labels), max(predicted.max(), labels.max()) + 1
+    first, second = (np.bincount(part, minlength=classes) / size for part in (predicted, labels))
+    chance = first @ second
+    # The variance of the agreement under shuffling, as for Cohen's kappa.
+    variance = max(chance + chance**2 - (first * second) @ (first + second), 0) / size
+    return bool((predicted == labels).mean() > chance + 3 * np.sqrt(variance) + 1e-9)
 
 
 def ignorance(prior: Prior) -> Conclusion:

@@ -4,10 +4,50 @@ Arrays over examples are (classes, examples) here: NumPy sums along that layout 
 faster when the classes are few.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.optimize import minimize
 
 from trev_jax.transition.priors import Prior
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Clean logits and a T that together explain the given labels.
+
+    Attributes:
+      logits: (classes, examples).
+      transition: T, shrunk by the prior.
+      posterior: (classes, examples), the true class given the features and the label.
+      counts: The expected counts of (true class, given label).
+    """
+
+    logits: np.ndarray
+    transition: np.ndarray
+    posterior: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, logits: np.ndarray, labels: np.ndarray, transition: np.ndarray) -> "Reading":
+        weights = posterior(softmax(logits), labels, transition)
+        return cls(logits, transition, weights, tally(weights, labels))
+
+    @property
+    def noise(self) -> float:
+        """The expected share of wrong labels."""
+        return float(1 - self.counts.trace() / self.counts.sum())
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The reading that was chosen, and those that the labels cannot rule out, least noise first.
+
+    None is plausible when the logits say nothing about the labels.
+    """
+
+    chosen: Reading
+    plausible: tuple[Reading, ...]
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from trev_jax.transition import intervals, likelihood, readings
+from trev_jax.transition.likelihood import Reading, Verdict
 from trev_jax.transition.priors import Prior
-from trev_jax.transition.readings import Reading, Verdict
 
 # The map to clean logits is fitted to at most this many probabilities.
 _MOST_CELLS = 5_000_000
@@ -70,7 +70,7 @@ def judge(
     )
     # The map has seen the labels, so the model's own predictions must beat chance as well.
     predicted = (sampled - sampled.mean(0)).argmax(1)
-    if not (verdict.plausible and readings.beats_chance(predicted, labels[sample])):
+    if not (verdict.plausible and intervals.beats_chance(predicted, labels[sample])):
         return intervals.ignorance(prior), candidates, _unquestioned(weights)
     return intervals.conclude(verdict, labels[sample], counts, prior), candidates, weights
 
@@ -131,7 +131,7 @@ def _by_power(
     logits = power * _log(kept.logits, classes)
     candidates = Candidates(kept.classes, _SHARPNESS[reading] * logits)
     predicted = candidates.predicted
-    if not readings.beats_chance(predicted, labels):
+    if not intervals.beats_chance(predicted, labels):
         return intervals.ignorance(prior), candidates, _unquestioned(logits)
     agreed = np.bincount(predicted * classes + labels, minlength=classes**2).reshape(classes, -1)
     weights, counts = candidates.settle(prior.estimate(agreed), prior, 3)

@@ -6,12 +6,19 @@ on look-alikes, and pass for overlap. The noise reading also looks at how far ap
 lie. Arrays over examples are (classes, examples).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import expit
 
-from trev_jax.transition.likelihood import calibrate, posterior, settle, softmax, tally
+from trev_jax.transition.intervals import beats_chance
+from trev_jax.transition.likelihood import (
+    Reading,
+    Verdict,
+    calibrate,
+    posterior,
+    settle,
+    softmax,
+    tally,
+)
 from trev_jax.transition.priors import Prior
 
 READINGS = ("auto", "noise", "overlap")
@@ -20,44 +27,6 @@ _LEAN = 0.2
 # Geometry may add at most this many times the noise that the likelihood sees.
 _MOST_HIDDEN = 2.0
 _MIXTURE_STEPS = 8
-
-
-@dataclass(frozen=True)
-class Reading:
-    """Clean logits and a T that together explain the given labels.
-
-    Attributes:
-      logits: (classes, examples).
-      transition: T, shrunk by the prior.
-      posterior: (classes, examples), the true class given the features and the label.
-      counts: The expected counts of (true class, given label).
-    """
-
-    logits: np.ndarray
-    transition: np.ndarray
-    posterior: np.ndarray
-    counts: np.ndarray
-
-    @classmethod
-    def of(cls, logits: np.ndarray, labels: np.ndarray, transition: np.ndarray) -> "Reading":
-        weights = posterior(softmax(logits), labels, transition)
-        return cls(logits, transition, weights, tally(weights, labels))
-
-    @property
-    def noise(self) -> float:
-        """The expected share of wrong labels."""
-        return float(1 - self.counts.trace() / self.counts.sum())
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """The reading that was chosen, and those that the labels cannot rule out, least noise first.
-
-    None is plausible when the logits say nothing about the labels.
-    """
-
-    chosen: Reading
-    plausible: tuple[Reading, ...]
 
 
 def read(
@@ -97,16 +66,6 @@ def read(
     weight = lean_chance(overlap.logits, labels)
     between = (1 - weight) * overlap.transition + weight * noise.transition
     return Verdict(Reading.of(overlap.logits + weight * shift, labels, between), (overlap, noise))
-
-
-def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
-    """Whether predictions agree with the labels three standard errors more than shuffled ones."""
-    size, classes = len(labels), max(predicted.max(), labels.max()) + 1
-    first, second = (np.bincount(part, minlength=classes) / size for part in (predicted, labels))
-    chance = first @ second
-    # The variance of the agreement under shuffling, as for Cohen's kappa.
-    variance = max(chance + chance**2 - (first * second) @ (first + second), 0) / size
-    return bool((predicted == labels).mean() > chance + 3 * np.sqrt(variance) + 1e-9)
 
 
 def mixture(
