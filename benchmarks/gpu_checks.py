@@ -46,7 +46,7 @@ def random_trainer(model: str, size: int, batch: int, dtype: str = "float32", se
 
 
 def one_step(small: bool) -> Rows:
-    """A summary of one update of each model and loss, for `agreement` to compare."""
+    """Entries of one update of each model and loss, for `agreement` to compare."""
     jax.config.update("jax_default_matmul_precision", "highest")
     names = ("linear", "lenet") if small else models.NAMES
     pairs = [(name, losses.reweight) for name in names]
@@ -55,17 +55,23 @@ def one_step(small: bool) -> Rows:
         trainer, sgd = random_trainer(name, 16, 16), Schedule(1, 0.01)
         before = trainer.initial_model().with_transition(noise.pair(10, 0.3))
         after = trainer.run(Stage("step", loss, sgd, slack=sgd), before)
-        moves = jax.tree.map(lambda a, b: float(np.linalg.norm(a - b)), after.params, before.params)
-        yield {"model": name, "loss": loss.__name__, "moves": jax.tree.leaves(moves)}
+        moves = jax.tree.leaves(jax.tree.map(np.subtract, after.params, before.params))
+        yield {"model": name, "loss": loss.__name__, "moves": [sample(move) for move in moves]}
+
+
+def sample(leaf: np.ndarray) -> list[float]:
+    return np.random.default_rng(0).choice(leaf.ravel(), 32).tolist()
 
 
 def agreement(device: list[dict], cpu: list[dict]) -> Rows:
-    """How far the size of each leaf's update is from the CPU's, relative to the largest."""
+    """The largest relative difference between a leaf's update here and on the CPU."""
     for ours, reference in zip(device, cpu, strict=False):
         if "moves" in ours and "moves" in reference:
-            moves, expected = ours.pop("moves"), reference["moves"]
-            gap = float(np.abs(np.subtract(moves, expected)).max() / max(expected))
-            yield {**ours, "difference": gap, "agrees": gap < 1e-2}
+            moves, expected = np.array(ours.pop("moves")), np.array(reference["moves"])
+            # 1e-5 allows for rounding in updates that are tiny beside their parameters.
+            sizes = np.linalg.norm(expected, axis=1) + 1e-5
+            gap = float((np.linalg.norm(moves - expected, axis=1) / sizes).max())
+            yield {**ours, "difference": gap, "agrees": gap < 0.05}
     yield from (row for row in (*device, *cpu) if "error" in row)
 
 
@@ -156,7 +162,7 @@ def cifar10(small: bool) -> Rows:
 # The most seconds for each check. What one leaves over goes to the last.
 CHECKS = {
     one_step: 90,
-    mnist_paper: 110,
+    mnist_paper: 180,
     resnet_speed: 90,
     torch_speed: 40,
     vmapped_seeds: 30,

@@ -13,6 +13,7 @@ import pytest
 from trev_jax import TRevisionClassifier, experiment, load_config, settings, train_and_evaluate
 from trev_jax.data.dataset import Labelled
 from trev_jax.main import main
+from trev_jax.methods import Schedule
 
 QUICK = ["--config", "configs/digits.py:quick"]
 NAMES = ["digits", "mnist", "fashion_mnist", "cifar10", "cifar100", "cifar10n", "clothing1m"]
@@ -114,6 +115,12 @@ def test_a_key_added_later_locks_no_run_out(tmp_path, monkeypatch):
         (["--config.noise.kind=flip"], "noise.kind must be one of"),
         (["--config.noise.kind=matrix"], "noise.matrix must be given"),
         (["--config.noise.kind=matrix", "--config.noise.matrix=((1,0),(0,1))"], "shape is (2, 2)"),
+        (["--config.noise_rate=0.5"], "reweight_r would ignore it"),
+        (["--config.noise.kind=none", "--config.noise.rate=0.5"], "has no effect"),
+        (["--config.model.hidden=1.5"], "whole widths"),
+        (["--config.data.mean=('a',)"], "must be numbers"),
+        (["--config.model.name=flax.linen:Dense"], "must take num_classes"),
+        (["--config.method=math:pi"], "neither a function"),
         (["--config.seed=1.5"], "must be of type int"),
         (["--config.seed=None"], "must be of type int"),
         (["--config.seed", "3"], "needs a value"),
@@ -188,6 +195,31 @@ def test_every_config_is_valid(name, variant):
     assert epochs <= {"": 70, ":quick": 6, ":paper": 420}[variant]
 
 
+@pytest.mark.parametrize(
+    ("name", "model", "estimate_epochs", "quantile"),
+    [
+        ("mnist", "lenet", 20, 0.97),
+        ("cifar10", "resnet18", 20, 0.97),
+        ("cifar100", "resnet34", 15, 1),
+    ],
+)
+def test_the_paper_variant_is_the_published_schedule(name, model, estimate_epochs, quantile):
+    config = load_config(f"{name}:paper")
+    recipe = settings.recipe(config)
+    assert (config.model.name, config.batch_size, recipe.anchor_quantile) == (model, 128, quantile)
+    assert (recipe.estimate.epochs, recipe.estimate.learning_rate) == (estimate_epochs, 0.01)
+    assert recipe.initialise == Schedule(200, 0.01, "sgd", 0.9, 1e-4, "steps", (40, 80))
+    assert recipe.revise == Schedule(200, 5e-7, "adam", weight_decay=1e-4)
+    assert (config.augment.flip, config.augment.pad) == (
+        (False, 0) if name == "mnist" else (True, 4)
+    )
+
+
+def test_the_fast_config_is_valid():
+    settings.check(config := load_config("cifar10_fast"))
+    assert (config.name, config.model.dtype) == ("cifar10_fast", "bfloat16")
+
+
 def test_mnist_runs_with_lenet_from_the_data_folder(tmp_path, monkeypatch):
     fake_data.write_idx(tmp_path / "data", train=600)
     monkeypatch.setenv("TREV_DATA_DIR", str(tmp_path / "data"))
@@ -227,3 +259,10 @@ def test_the_bound_of_a_bias_free_mlp_is_reported_and_that_of_others_refused(tmp
     config = problems.digits_config(bound=True, **{"model.use_bias": False})
     results = train_and_evaluate(config, tmp_path)
     assert results["generalisation_bound"] > 1 and "far above 1" in results["notes"][0]
+
+
+def test_only_auto_augments_mnist_and_trains_for_longer():
+    config = load_config("mnist")
+    assert (settings.pipeline(config).pad, settings.recipe(config).initialise.epochs) == (0, 15)
+    config.method = "auto"
+    assert (settings.pipeline(config).pad, settings.recipe(config).initialise.epochs) == (2, 45)

@@ -144,9 +144,23 @@ def test_a_trusted_set_initialises_validates_and_fine_tunes():
     counted = [
         [np.mean(data.labels[:300][clean[:300] == i] == j) for j in range(3)] for i in range(3)
     ]
-    np.testing.assert_allclose(result.transition_initial, counted, atol=1e-6)
+    np.testing.assert_allclose(result.transition_initial, counted, atol=0.01)
     assert list(errors) == ["estimate", "initialise", "revise", "fine_tune"]
     assert errors["revise"] < 0.05 < errors["initialise"]  # Against clean labels, and noisy ones.
+
+
+def test_a_tiny_trusted_set_does_not_ruin_the_matrix():
+    data, clean = problems.blobs()
+    rows = np.flatnonzero(data.labels != clean)[:3]  # By bad luck, all three are mislabelled.
+    data = replace(data, trusted=Trusted(data.inputs[rows], clean[rows], data.labels[rows]))
+    result = methods.get("reweight")(problems.trainer(data), RECIPE)
+    assert result.transition.diagonal().min() > 0.3
+    assert (result.posterior.argmax(axis=1) == clean).mean() > 0.9
+
+
+def test_the_anchor_rank_stays_within_a_class():
+    quantiles = [methods.Recipe().for_classes(n).anchor_quantile for n in (2, 10, 100)]
+    np.testing.assert_allclose(quantiles, [0.97, 0.97, 0.997])
 
 
 def test_without_noisy_labels_the_trusted_set_gives_mean_posteriors():

@@ -12,6 +12,8 @@ import problems
 import pytest
 from problems import ROOT
 
+import trev_jax
+
 
 def test_the_wheel_is_whole_and_runs_outside_the_checkout(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
@@ -66,3 +68,9 @@ def test_imports_point_down(layer, above):
                 imported |= {f"{node.module}.{name.name}".split(".")[1] for name in node.names}
     entry_points = {"main", "cli", "sweep", "experiment", "estimator", "settings", "scores"}
     assert imported and not imported & (above | entry_points)
+
+
+def test_the_public_names():
+    promised = {"TRevisionClassifier", "estimate_noise", "losses", "train_and_evaluate"}
+    promised |= {"default_config", "load_config", "load_data", "noisy_scorer"}
+    assert set(trev_jax.__all__) == promised <= set(vars(trev_jax))

@@ -14,6 +14,7 @@ from trev_jax import losses
 from trev_jax.data.augment import Pipeline
 from trev_jax.data.dataset import NoisyData
 from trev_jax.methods import Schedule, Stage
+from trev_jax.training import step
 
 ADAM = Schedule(1, 5e-7, "adam", weight_decay=0.0)
 
@@ -63,6 +64,15 @@ def test_the_step_is_traced_once_for_all_epochs_folds_and_seeds(devices):
         )
         trainer.run(Stage("train", loss, schedule), trainer.initial_model())
         assert trainer.stages[0]["epochs"] == schedule.epochs
+
+
+def test_an_accelerators_loop_of_fixed_length_gives_the_same_update(monkeypatch):
+    trainer = problems.trainer()
+    on_cpu = trainer.run(Stage("train", losses.forward, problems.SGD), trainer.initial_model())
+    monkeypatch.setattr(step, "_on_accelerator", lambda: True)
+    trainer = problems.trainer()
+    retraced = Stage("train", lambda *arguments: losses.forward(*arguments), problems.SGD)
+    chex.assert_trees_all_close(trainer.run(retraced, trainer.initial_model()), on_cpu, atol=1e-6)
 
 
 def one_step(stage):

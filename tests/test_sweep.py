@@ -29,6 +29,8 @@ def test_shares_stages_resumes_and_gives_a_lone_runs_numbers(tmp_path, trained):
     assert trained == ["estimate", "initialise", "initialise", "revise"]
     sweep.main([*flags, "--seeds", "0,1"])
     assert len(trained) == 8
+    with pytest.raises(SystemExit):  # It would be averaged with the others.
+        sweep.main([*flags, "--seeds", "2", "--config.data.train_size=100"])
 
     table = pd.read_csv(tmp_path / "tables" / "all.csv")
     assert table.seeds.tolist() == [2, 2, 2]
@@ -38,6 +40,12 @@ def test_shares_stages_resumes_and_gives_a_lone_runs_numbers(tmp_path, trained):
         alone["transition"],
         alone["test_accuracy"],
     )
+
+
+def test_vmapped_seeds(tmp_path):
+    sweep.main([*QUICK, "--workdir", str(tmp_path), "--methods=ce", "--seeds=0,1", "--vmap-seeds"])
+    row = pd.read_csv(tmp_path / "tables" / "all.csv").iloc[0]
+    assert row.seeds == 2 and row.accuracy > 70 and row.accuracy_std > 0
 
 
 def test_a_failed_run_does_not_lose_the_others(tmp_path, capsys):

@@ -4,13 +4,17 @@ from trev_jax import losses
 from trev_jax.estimator import TRevisionClassifier
 from trev_jax.experiment import load as load_data
 from trev_jax.experiment import train_and_evaluate
+from trev_jax.noise_estimate import estimate_noise
+from trev_jax.scoring import noisy_scorer
 from trev_jax.settings import default_config, load_config
 
 __all__ = [
     "TRevisionClassifier",
     "default_config",
+    "estimate_noise",
     "load_config",
     "load_data",
     "losses",
+    "noisy_scorer",
     "train_and_evaluate",
 ]

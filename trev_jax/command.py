@@ -33,6 +33,9 @@ def parse(
         if not equals and not isinstance(settings.flatten(config).get(key, False), bool):
             raise ValueError(f"{flag} needs a value, as {flag}=VALUE.")
         settings.override(config, key, value if equals else True)
+    rate_given = any(flag.startswith("--config.noise.rate=") for flag in rest)
+    if rate_given and config.noise.rate and config.noise.kind in ("none", "matrix"):
+        raise ValueError(f"noise.rate has no effect while noise.kind is {config.noise.kind}.")
     return arguments, config
 
 

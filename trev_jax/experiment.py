@@ -47,6 +47,7 @@ def train_and_evaluate(
     """
     config = settings.complete(config)
     settings.check(config)
+    settings.refuse_unused(config)
     folder = Path(workdir) if workdir else None
     if config.data.name == "custom":
         return own_data.run(config, folder, progress=progress)
@@ -74,7 +75,7 @@ def run(
     network = settings.network(config, len(dataset.classes))
     _check_fit(config, dataset, network)
     fingerprint = workdirs.fingerprint(dataset)
-    workdir = workdir or workdirs.default(config.data.name, config, fingerprint)
+    workdir = workdir or workdirs.default(config.name or config.data.name, config, fingerprint)
     with workdirs.claim(workdir, config, fingerprint):
         if all((workdir / name).exists() for name in _RESULT_FILES):
             results = storage.read_json(workdir / "results.json")
@@ -127,9 +128,12 @@ def _learn(
     data = _noisy_data(config, dataset, dataset.labels)
 
     workdir = checkpoints.folder.parent
-    log = EpochLog(workdir / "metrics.jsonl", truth.transition)
+    log = EpochLog(workdir / "metrics.jsonl")
     trainer = new_trainer(data, on_epoch=log)
-    result = methods.get(config.method)(trainer, settings.recipe(config))
+    result = methods.get(config.method)(
+        trainer, settings.recipe(config).for_classes(data.num_classes)
+    )
+    log.score(truth.transition)
 
     if jax.process_index() == 0:
         _classifier(config, dataset, network).trained(result).save(workdir / classifier.FILE)

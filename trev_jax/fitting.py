@@ -53,11 +53,7 @@ def fit(
     method: Method, recipe: Recipe, trainer: Trainer, inputs: np.ndarray, codes: np.ndarray
 ) -> Result:
     """Runs `method`, and extends its posterior to the examples that had no label."""
-    # An anchor's rank is among all examples, so it must lie within an average class's share.
-    if recipe.anchor_quantile == Recipe.anchor_quantile:
-        quantile = max(recipe.anchor_quantile, 1 - 0.3 / trainer.data.num_classes)
-        recipe = dataclasses.replace(recipe, anchor_quantile=quantile)
-    result = method(trainer, recipe)
+    result = method(trainer, recipe.for_classes(trainer.data.num_classes))
     if (unlabelled := codes < 0).any():
         posterior = np.empty((len(codes), trainer.data.num_classes), result.posterior.dtype)
         posterior[~unlabelled] = result.posterior

@@ -168,7 +168,7 @@ def _train(
         checked=data.corrected,
         validation_share=config.data.validation_share,
     )
-    log = EpochLog(workdir / "metrics.jsonl", None)
+    log = EpochLog(workdir / "metrics.jsonl")
     trainer = Trainer(
         model.network,
         noisy,

@@ -1,31 +1,47 @@
 """Loading a user's own method or network, named as `file.py:name` or `package.module:name`."""
 
-import importlib.util
+import hashlib
 import pkgutil
 import sys
+import threading
+from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+
+_importing = threading.RLock()
 
 
-def load(reference: str) -> Any:
-    """The object that `reference` names."""
+def load(reference: str) -> Callable:
+    """The function or class that `reference` names."""
     source, _, name = reference.rpartition(":")
     try:
-        if source.endswith(".py"):
-            return getattr(import_file(Path(source)), name)
-        return pkgutil.resolve_name(reference)
+        in_file = source.endswith(".py")
+        found = (
+            getattr(import_file(Path(source)), name) if in_file else pkgutil.resolve_name(reference)
+        )
     except (AttributeError, ImportError, OSError) as error:
         raise ValueError(f"Cannot load {reference!r}: {error}") from None
+    if not callable(found):
+        raise ValueError(f"{reference!r} is neither a function nor a class.")
+    return found
 
 
 def import_file(path: Path) -> ModuleType:
-    """Runs a Python file as a module, under a name that is its own."""
-    name = f"trev_jax_file_{path.resolve().as_posix().encode().hex()}"
-    spec = importlib.util.spec_from_file_location(name, path)
-    if spec is None or spec.loader is None:
-        raise ValueError(f"{path} is not a Python file.")
-    # Dataclasses, and so Flax modules, look their module up while they are being defined.
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    """Runs a Python file as a module, once for each content.
+
+    So its functions stay the same objects and keep their compiled code, while an edited file has
+    a new name and shares no stage with the old one.
+    """
+    source = path.read_bytes()
+    name = f"trev_jax_file_{hashlib.sha256(bytes(path.resolve()) + source).hexdigest()[:16]}"
+    with _importing:
+        if name not in sys.modules:
+            # Dataclasses, and so Flax modules, look their module up while they are being defined.
+            module = sys.modules[name] = ModuleType(name)
+            module.__file__ = str(path)
+            try:
+                exec(compile(source, path, "exec"), vars(module))
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]

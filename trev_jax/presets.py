@@ -41,12 +41,14 @@ def quick(config: ConfigDict) -> None:
 
 
 def lenet(config: ConfigDict, variant: str) -> ConfigDict:
-    """LeNet-5 without augmentation, at symmetric 20% noise."""
+    """LeNet-5 at symmetric 20% noise. Only `auto` augments, and it trains for longer."""
     config.model.name = "lenet"
     config.noise.update(kind="symmetric", rate=0.2)
     config.estimate.update(learning_rate=0.03, weight_decay=1e-3)
     config.initialise.update(learning_rate=0.02, weight_decay=1e-3)
     shorten(config, 5, 15, 5)
+    if not variant:
+        config.auto.update(longer=3, pad=2)
     return _vary(config, variant)
 
 

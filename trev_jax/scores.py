@@ -1,4 +1,4 @@
-"""Scoring against the truth. This is the only place that holds it while a method runs."""
+"""Scoring against the truth, once a method has ended."""
 
 import json
 from dataclasses import dataclass
@@ -50,20 +50,25 @@ class EpochLog:
     written afresh each time, and a kill can neither lose a line nor repeat one.
     """
 
-    def __init__(self, path: Path, true_transition: np.ndarray | None) -> None:
+    def __init__(self, path: Path) -> None:
         self.lines: list[dict[str, Any]] = []
-        self._path, self._true_transition = path, true_transition
+        self._path = path
+        self._matrices: list[np.ndarray] = []
         self._write()
 
     def __call__(self, stage: str, number: int, epoch: Epoch) -> None:
-        line = {"format_version": storage.FORMAT_VERSION, "stage": stage, "epoch": number}
-        line |= epoch._asdict()
-        matrix: Any = line.pop("matrix")
-        if self._true_transition is not None:
-            line["transition_error"] = noise.error(self._true_transition, noise.project(matrix))
-            line["transition_error_raw"] = noise.error(self._true_transition, matrix)
-        self.lines.append(line)
+        line: dict[str, Any] = {"stage": stage, "epoch": number, **epoch._asdict()}
+        self._matrices.append(line.pop("matrix"))
+        self.lines.append({"format_version": storage.FORMAT_VERSION, **line})
         self._write()
+
+    def score(self, true_transition: np.ndarray | None) -> None:
+        """Adds each epoch's error of T. It comes last, since a running method holds this log."""
+        if true_transition is not None:
+            for line, matrix in zip(self.lines, self._matrices, strict=True):
+                line["transition_error"] = noise.error(true_transition, noise.project(matrix))
+                line["transition_error_raw"] = noise.error(true_transition, matrix)
+            self._write()
 
     def _write(self) -> None:
         if jax.process_index() == 0:

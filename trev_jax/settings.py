@@ -26,6 +26,12 @@ _OWN_DATA = {
     **dict.fromkeys(("decimal", "encoder", "corrections", "probabilities"), ""),
     "encoding": "utf-8",
 }
+_USED_BY = {
+    "noise_rate": ("mentornet", "coteaching"),
+    "project": ("forward_r", "reweight_r"),
+    "data.trusted": ("forward", "reweight", "forward_r", "reweight_r", "auto"),
+    **dict.fromkeys(("reading", "zeros", "prior", "revisions"), ("auto",)),
+}
 _NAME_LISTS = ("data.ignore", "data.text", "data.classes")
 
 
@@ -33,6 +39,7 @@ def default_config() -> ConfigDict:
     """Every key with its default, for a config file to start from. See docs/configs.md."""
     config = ConfigDict(
         {
+            "name": "",
             "method": "reweight_r",
             "seed": 0,
             "batch_size": 128,
@@ -53,6 +60,7 @@ def default_config() -> ConfigDict:
                 **_OWN_DATA,
             },
             "augment": {"flip": False, "pad": 0, "crop": 0},
+            "auto": {"longer": 1, "pad": 0},
             "model": {
                 "name": "mlp",
                 "module": config_dict.placeholder(object),
@@ -96,13 +104,17 @@ def load_config(reference: str) -> ConfigDict:
         known = ", ".join(variants) or "none"
         raise ValueError(f"Unknown variant {variant!r} of {name}. Its variants: {known}.")
     try:
-        return complete(get_config(variant) if variant else get_config())
+        config = complete(get_config(variant) if variant else get_config())
     except (AttributeError, KeyError, TypeError) as error:
         raise ValueError(f"{name}: {error}") from None
+    config.name = config.name or Path(name).stem
+    return config
 
 
 def _find(path: Path) -> Path:
     if path.is_file():
+        if path.suffix != ".py":
+            raise ValueError(f"{path} is no config: a config is a Python file.")
         return path
     package = Path(__file__).parent
     # A wheel has the configs inside the package, and a checkout beside it.
@@ -189,15 +201,30 @@ def check(config: ConfigDict) -> None:
         "data.trusted": ("0 or more", data.trusted >= 0),
         "data.validation_share": ("between 0 and 1", 0 < data.validation_share < 1),
         "data.remove_anchors": ("from 0 to below 1", 0 <= data.remove_anchors < 1),
+        "data.mean": ("numbers", all(isinstance(value, int | float) for value in data.mean)),
         "data.std": ("positive numbers", all(_is_positive(value) for value in data.std)),
         "augment.pad": ("0 or more", config.augment.pad >= 0),
+        "auto.longer": ("1 or more", config.auto.longer >= 1),
+        "auto.pad": ("0 or more", config.auto.pad >= 0),
         "augment.crop": ("0 or more", config.augment.crop >= 0),
-        "model.hidden": ("positive widths", all(map(_is_positive, config.model.hidden))),
+        "model.hidden": (
+            "whole widths",
+            all(isinstance(w, int) and w > 0 for w in config.model.hidden),
+        ),
         "model.dtype": ("float32 or bfloat16", config.model.dtype in ("float32", "bfloat16")),
     }
     for key, (need, met) in (needs | _own_data_needs(config)).items():
         if not met:
             raise ValueError(f"{key} must be {need}; it is {config[key]!r}.")
+
+
+def refuse_unused(config: ConfigDict) -> None:
+    """Refuses a setting that the method would ignore, as `noise_rate` typed for `noise.rate`."""
+    values, defaults = flatten(config), flatten(default_config())
+    for key, users in _USED_BY.items():
+        changed = values[key] is not None if defaults[key] is None else values[key] != defaults[key]
+        if changed and config.method in methods.METHODS and config.method not in users:
+            raise ValueError(f"{key} is for {', '.join(users)}; {config.method} would ignore it.")
 
 
 def _own_data_needs(config: ConfigDict) -> dict[str, tuple[str, bool]]:
@@ -231,6 +258,8 @@ def recipe(config: ConfigDict) -> Recipe:
                 values[name] = Schedule(**value.to_dict())
             except ValueError as error:
                 raise ValueError(f"{name}.{error}") from None
+    for name in ("estimate", "initialise") if config.method == "auto" else ():
+        values[name] = values[name].replace(epochs=values[name].epochs * max(config.auto.longer, 1))
     if config.zeros is not None:
         values["zeros"] = np.asarray(config.zeros, bool)
     return Recipe(**values)
@@ -238,7 +267,10 @@ def recipe(config: ConfigDict) -> Recipe:
 
 def pipeline(config: ConfigDict) -> Pipeline:
     """Normalisation and augmentation."""
-    return Pipeline(config.data.mean, config.data.std, **config.augment.to_dict())
+    augment = config.augment.to_dict()
+    if config.method == "auto":
+        augment["pad"] += config.auto.pad
+    return Pipeline(config.data.mean, config.data.std, **augment)
 
 
 def architecture(config: ConfigDict) -> dict[str, Any]:

@@ -28,6 +28,7 @@ from trev_jax.report import paper
 from trev_jax.training import lockstep
 
 _ENTRY = "sweep_entry.json"
+_PAPER_ANCHORS = {"mnist": 0.4, "cifar10": 0.2, "cifar100": 0.2}
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -71,15 +72,25 @@ def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str, *, vmap_se
     for config in configs:
         entry = _entry(config, schedule)
         workdirs.refuse_other_run(folder / _place(entry), config, fingerprint)
+        _refuse_mixing(folder, _place(entry).parts[0], config, fingerprint)
         group = groups.setdefault(_place({**entry, "seed": 0} if vmap_seeds else entry), [])
         group.append(functools.partial(_attempt, config, dataset, folder, entry))
     try:
         succeeded = [done for group in groups.values() for done in lockstep.together(group)]
     finally:
-        folder.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(folder / ".lock"):
             paper.write_tables(list(_runs(folder)), folder / "tables")
     return succeeded.count(False)
+
+
+def _refuse_mixing(folder: Path, family: str, config: ConfigDict, fingerprint: str) -> None:
+    """Runs that meet in the tables must agree in all that the tables do not show."""
+    common = settings.complete(config)
+    common.method, common.seed, common.data.remove_anchors = "", 0, 0.0
+    common.noise.update(kind="none", rate=0.0)
+    folder.mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(folder / ".lock"), workdirs.claim(folder / family, common, fingerprint):
+        pass
 
 
 def _attempt(config: ConfigDict, dataset: Dataset, folder: Path, entry: dict[str, Any]) -> bool:
@@ -115,8 +126,12 @@ def _grid(base: ConfigDict, arguments: argparse.Namespace) -> Iterator[ConfigDic
 
 def _entry(config: ConfigDict, schedule: str) -> dict[str, Any]:
     """What tells a run from the others in the tables."""
+    data = config.data
+    # Only the paper's share makes the paper's N/A data.
+    usual = data.remove_anchors in (0, _PAPER_ANCHORS.get(data.name))
+    share = "" if usual else f"less_{data.remove_anchors:g}"
     return {
-        "dataset": "_".join(filter(None, (config.data.name, config.data.label_set))),
+        "dataset": "_".join(filter(None, (data.name, data.label_set, share))),
         "schedule": schedule,
         "noise_kind": config.noise.kind,
         "noise_rate": config.noise.rate if config.noise.kind in ("symmetric", "pair") else 0.0,

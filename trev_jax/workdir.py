@@ -16,8 +16,8 @@ from ml_collections import ConfigDict
 from trev_jax import settings, storage
 from trev_jax.data.dataset import Dataset, Inputs
 
-# Where the data lies may change; its content is compared instead.
-_LOCATIONS = ("data.dir", "data.path", "data.corrections", "data.probabilities")
+# Where the config and the data lie may change; their content is compared instead.
+_LOCATIONS = ("name", "data.dir", "data.path", "data.corrections", "data.probabilities")
 _OUTPUTS = (
     "checkpoints",
     "label_issues.csv",

@@ -10,14 +10,21 @@ from trev_jax.transition import estimators, noise
 
 
 def first(dataset: Dataset, train_size: int, test_size: int) -> Dataset:
-    """Keeps the first examples of the training and test sets; 0 keeps all."""
+    """Keeps the first examples of the sets to train on, and of those to test on; 0 keeps all."""
     if 0 < train_size < len(dataset.labels):
         dataset = take(dataset, np.arange(train_size))
-    if dataset.test and 0 < test_size < len(dataset.test.labels):
-        rows = np.arange(test_size)
-        test = Labelled(dataset.test.inputs[rows], dataset.test.labels[rows])
-        dataset = replace(dataset, test=test)
-    return dataset
+    if trusted := dataset.trusted:
+        kept = _first(Labelled(trusted.inputs, trusted.labels), train_size)
+        given = trusted.given[: len(kept.labels)]
+        validation = trusted.validation and _first(trusted.validation, test_size)
+        trusted = replace(trusted, **vars(kept), given=given, validation=validation)
+    return replace(dataset, test=dataset.test and _first(dataset.test, test_size), trusted=trusted)
+
+
+def _first(examples: Labelled, size: int) -> Labelled:
+    if not 0 < size < len(examples.labels):
+        return examples
+    return Labelled(examples.inputs[np.arange(size)], examples.labels[:size])
 
 
 def take(dataset: Dataset, rows: np.ndarray) -> Dataset:

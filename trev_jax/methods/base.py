@@ -1,7 +1,7 @@
 """What a method is given and what it returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,12 @@ class Recipe:
         for need, met in needs.items():
             if not met:
                 raise ValueError(f"{need}.")
+
+    def for_classes(self, num_classes: int) -> "Recipe":
+        """Raises the default anchor rank, which is among all examples, to stay within a class."""
+        if self.anchor_quantile != Recipe.anchor_quantile:
+            return self
+        return replace(self, anchor_quantile=max(self.anchor_quantile, 1 - 0.3 / num_classes))
 
 
 @dataclass(frozen=True)

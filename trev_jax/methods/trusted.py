@@ -9,32 +9,26 @@ from trev_jax.methods.base import Recipe
 from trev_jax.training.stage import Stage
 from trev_jax.training.state import Model
 from trev_jax.training.trainer import Trainer
-from trev_jax.transition import estimators
+from trev_jax.transition import noise
 
 
 def improve_transition(trainer: Trainer, noisy_model: Model, estimate: np.ndarray) -> np.ndarray:
-    """Replaces each row of T̂ that the trusted set can speak for.
+    """Moves each row of T̂ to what the trusted set says of it.
 
     A row is counted from the class's examples that have both labels. Failing those, it is the
-    noisy classifier's mean posterior on the class. Examples that were picked for looking wrong
+    noisy classifier's mean posterior on the class. The old row weighs as one example a class, so
+    that a handful cannot put a zero on the diagonal. Examples that were picked for looking wrong
     would overstate the noise, so only a random sample is used.
     """
     trusted, classes = trainer.data.trusted, trainer.data.num_classes
     if trusted is None or not trusted.random_sample:
         return estimate
-    both = trusted.given >= 0
-    counted = estimators.confusion(trusted.labels[both], trusted.given[both], classes)
-    estimate = estimate.copy()
-    for true_class in np.unique(trusted.labels):
-        members = trusted.labels == true_class
-        if both[members].any():
-            estimate[true_class] = counted[true_class]
-        else:
-            on_trusted = trainer.on(_as_data(trainer, trusted))
-            estimate[true_class] = on_trusted.posterior(noisy_model, np.flatnonzero(members)).mean(
-                0
-            )
-    return estimate
+    counts, both = classes * estimate, trusted.given >= 0
+    np.add.at(counts, (trusted.labels[both], trusted.given[both]), 1)
+    if (rows := np.flatnonzero(~np.isin(trusted.labels, trusted.labels[both]))).size:
+        posterior = trainer.on(_as_data(trainer, trusted)).posterior(noisy_model, rows)
+        np.add.at(counts, trusted.labels[rows], posterior)
+    return noise.project(counts)
 
 
 def validation(trainer: Trainer) -> Labelled | None:

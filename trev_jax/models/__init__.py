@@ -61,7 +61,10 @@ def _own_module(model: Any, num_classes: int) -> nn.Module:
                 f"Unknown model {model!r}. Choose from {', '.join(NAMES)}, or name your own as "
                 "file.py:Name."
             )
-        model = plugins.load(model)(num_classes=num_classes)
+        try:
+            model = plugins.load(model)(num_classes=num_classes)
+        except TypeError as error:
+            raise ValueError(f"{model} must take num_classes alone: {error}") from None
     if not isinstance(model, nn.Module):
         raise ValueError(
             f"The model must be a name or an instance of flax.linen.Module, not {model!r:.80}. "

@@ -40,7 +40,7 @@ class Network:
     @property
     def steps_a_call(self) -> int:
         """The steps in one compiled loop: enough to hide the call, few enough for a live bar."""
-        return self.cpu_steps if jax.default_backend() == "cpu" else 32
+        return self.cpu_steps if jax.default_backend() == "cpu" else 16
 
     def check(self, inputs: Inputs, num_classes: int) -> None:
         """Refuses, without computing anything, a network that does not fit the data."""

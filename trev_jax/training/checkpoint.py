@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import filelock
 import jax
 import numpy as np
 from flax import serialization
@@ -56,10 +57,13 @@ class Checkpoints:
             "seconds": progress.seconds,
         }
         encoded = serialization.msgpack_serialize(content)
-        paths = self._paths(name, key)
-        for path in paths if progress.state is None else paths[:1]:
+        own, *shared = self._paths(name, key)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        storage.write_whole(own, encoded)
+        for path in shared if progress.state is None else ():
             path.parent.mkdir(parents=True, exist_ok=True)
-            storage.write_whole(path, encoded)
+            with filelock.FileLock(path.with_name(".lock")):  # Sweeps may run side by side.
+                storage.write_whole(path, encoded)
 
     def load(self, name: str, key: str, like: TrainState) -> Progress | None:
         """The stage's progress, if any, in the structure of `like`."""
@@ -81,7 +85,7 @@ class Checkpoints:
 
     def _paths(self, name: str, key: str) -> list[Path]:
         own = self.folder / f"{name}.msgpack"
-        return [own, self.shared / f"{key}.msgpack"] if self.shared else [own]
+        return [own, self.shared / f"{key}.msgpack"] if self.shared and key else [own]
 
 
 def read(path: Path) -> dict[str, Any]:

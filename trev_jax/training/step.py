@@ -106,8 +106,20 @@ def _steps(
         state, loss = train_step(rule, carry[0], source.batch(step), labels[now.rows], now)
         return state, carry[1] + loss
 
+    def advance_if_due(step: Any, carry: Any) -> Any:
+        return jax.tree.map(functools.partial(jnp.where, step < count), advance(step, carry), carry)
+
     start = (state, jnp.zeros(()))
-    return advance(0, start) if len(plan.rows) == 1 else jax.lax.fori_loop(0, count, advance, start)
+    if len(plan.rows) == 1:
+        return advance(0, start)
+    if _on_accelerator():
+        # A loop of unknown length would send its condition to the host after every step.
+        return jax.lax.fori_loop(0, len(plan.rows), advance_if_due, start)
+    return jax.lax.fori_loop(0, count, advance, start)
+
+
+def _on_accelerator() -> bool:
+    return jax.default_backend() != "cpu"
 
 
 @functools.lru_cache(maxsize=64)

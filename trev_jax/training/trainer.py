@@ -64,6 +64,7 @@ class Trainer:
         self.network, self.data, self.seed, self.progress = network, data, seed, progress
         self.stages: list[dict[str, Any]] = []
         self._feed = Feed(data.inputs, batch_size, devices)
+        self._other_inputs = False
         self._checkpoints, self._on_epoch = checkpoints, on_epoch
 
     def on(self, data: NoisyData) -> Self:
@@ -72,6 +73,7 @@ class Trainer:
         other.data = data
         if data.inputs is not self.data.inputs:
             other._feed = Feed(data.inputs, self._feed.batch_size, self._feed.devices)
+            other._other_inputs = True
         return other
 
     def rng(self, *purpose: str | int) -> np.random.Generator:
@@ -233,11 +235,16 @@ class Trainer:
             self._on_epoch(stage.name, number, epoch._replace(matrix=matrix))
 
     def _key(self, stage: Stage, model: Model, targets: np.ndarray, clean: Labelled | None) -> str:
-        """A hash of what decides a stage's outcome, among runs on the same data set."""
-        if not (self._checkpoints and self._checkpoints.shared):
+        """A hash of what decides a stage's outcome on this data set; empty if it is not shared."""
+        if not (self._checkpoints and self._checkpoints.shared) or clean or self._other_inputs:
             return ""
         settings = {**vars(stage), "loss": _name(stage.loss), "compose": _name(model.compose)}
-        context = (self.seed, self._feed.batch_size, self.network.pipeline, clean is None)
+        context = (
+            self.seed,
+            self._feed.batch_size,
+            self.network.pipeline,
+            repr(self.network.module),
+        )
         digest = hashlib.sha256(repr((settings, context)).encode())
         data = self.data
         for array in jax.tree.leaves((model, targets, data.labels, data.train, data.validation)):
