@@ -45,6 +45,7 @@ def test_a_table_is_read_as_written(tmp_path):
         CLEAN.replace("\n", ",\n"),
         CLEAN.replace("\n", "\n\n,,,,\n  \n"),
         CLEAN.replace("label", " Label "),
+        CLEAN.replace("red", "Red.", 1),
         CLEAN.replace("grün", " GRU\u0308N", 1),
         CLEAN.replace("-1.5", "(1.5)").replace("1200.25", '"$1,200.25"').replace("c,,", "c,#N/A,"),
         "Stock, May\n\n" + CLEAN,
@@ -58,6 +59,15 @@ def test_other_dialects_give_the_clean_result(tmp_path, content):
     clean, other = read(tmp_path, CLEAN), read(tmp_path, content)
     np.testing.assert_array_equal(features.fit(other.inputs)[1], features.fit(clean.inputs)[1])
     assert other.roles["label"].tolist() == ["07", "NA", "None", "07"]
+
+
+def test_quotes_in_free_text(tmp_path):
+    texts = ['say "hi", twice', "it's 5; or 6", "C:\\new, 'old'", "two\nlines"]
+    pd.DataFrame({"text": texts}).to_csv(path := tmp_path / "one_column.csv", index=False)
+    assert source.read_new(path, source.Layout(), ["text"]).inputs["text"].tolist() == texts
+    plain = 'id\ttext\tlabel\na\t"Up" is 5\tx\nb\t"never closed\ty\nc\t12" wide\tx\n'
+    expected = ['"Up" is 5', '"never closed', '12" wide']
+    assert read(tmp_path, plain, name="a.tsv").inputs["text"].tolist() == expected
 
 
 def test_a_named_encoding_is_used(tmp_path):

@@ -43,7 +43,7 @@ def features(column: pd.Series, plan: Plan, decimal: str) -> tuple[np.ndarray, l
     """A number, date or category column as (rows, features), with NaN for a missing number."""
     name = plan["name"]
     if plan["kind"] == "category":
-        keys = cells.as_text(column).str.lower()
+        keys = _keys(cells.as_text(column))
         places = pd.Index(plan["categories"]).get_indexer(keys)
         if len(keys) and (places < 0).all():
             unknown = f"The column {name!r} has none of the values it had in training."
@@ -79,7 +79,7 @@ def _plan(column: pd.Series, decimal: str) -> Plan | str:
             return _plan_numbers(column, "date", decimal)
         if cells.is_other_date(sample).mean() >= 0.9:
             return "their dates are not written year first, like 2024-01-31"
-    counts = text.str.lower().value_counts().sort_index()
+    counts = _keys(text).value_counts().sort_index()
     counts = counts.sort_values(ascending=False, kind="stable")
     varied = len(counts) > max(20, min(len(filled) / 4, 1000))
     # Chinese, Japanese and Thai put no spaces between words.
@@ -121,3 +121,8 @@ def _values(column: pd.Series, kind: str, decimal: str) -> tuple[np.ndarray, np.
     text = cells.as_text(column)
     values = cells.numbers(text, decimal) if kind == "number" else cells.days(text)
     return values, np.isnan(values) & ~cells.is_missing(text)
+
+
+def _keys(text: pd.Series) -> pd.Series:
+    """What tells categories apart: neither case nor a closing full stop."""
+    return text.str.lower().str.removesuffix(".")

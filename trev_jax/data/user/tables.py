@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from clevercsv.dialect import SimpleDialect
 
 from trev_jax import spreadsheet, storage
 from trev_jax.data import labels
@@ -101,7 +102,9 @@ def _read_text(path: Path, expected: Sequence[str], encoding: str) -> Table:
         raise ValueError(f"{encoding!r} is no encoding. Try cp1252 or utf-16.") from None
     with file:
         sample = file.read(_SAMPLE_CHARACTERS) + file.readline(_SAMPLE_CHARACTERS)
-        dialect = _dialect(sample, path)
+        # Under a header of one column, a semicolon or a tab is only text.
+        first = sample.partition("\n")[0]
+        dialect = _dialect(first if first.strip('" ') in expected else sample, path)
         cells = sample.count(dialect.delimiter) + sample.count("\n")
         cells *= path.stat().st_size / max(len(sample.encode(encoding)), 1)
         limits.check(f"{path} has about", cells, "cells", limits.TABLE_CELLS)
@@ -122,15 +125,14 @@ def _dialect(sample: str, path: Path) -> type[csv.Dialect]:
         found = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
     except clevercsv.Error as error:
         raise ValueError(f"{path} cannot be read as CSV text: {error}.") from None
-    if found is None:
-        raise ValueError(f"The separator of {path} is unclear. Save it with commas or tabs.")
+    found = found or SimpleDialect(",", '"', "")
 
     class Dialect(csv.excel):
         delimiter = found.delimiter or ","
-        # Quotes may first turn up after the sample.
-        quotechar = found.quotechar or '"'
-        quoting = csv.QUOTE_NONE if '"' in sample and not found.quotechar else csv.QUOTE_MINIMAL
-        escapechar = found.escapechar or None
+        # Quotes may first turn up after the sample. Only with tabs are they often plain text.
+        plain = delimiter == "\t" and '"' in sample and found.quotechar != '"'
+        quoting = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
+        escapechar = "\\" if (found.quotechar, found.escapechar) == ('"', "\\") else None
         skipinitialspace = strict = True
 
     return Dialect
