@@ -1,6 +1,6 @@
 """Times `estimate_noise` beside cleanlab on many classes, and measures their extra memory.
 
-    python -m benchmarks.noise_estimate_speed
+python -m benchmarks.noise_estimate_speed
 """
 
 import argparse
@@ -30,7 +30,9 @@ def main() -> None:
         inputs[np.arange(len(rows)), truth[rows]] += 5
         floor = float(transition[0, 1])
         probs[rows] = softmax(5 * inputs, axis=1) * (0.8 - floor) + floor
-    case = cases.Case(cases.Split(probs, probs, truth, truth), noise.corrupt(truth, transition, rng))
+    case = cases.Case(
+        cases.Split(probs, probs, truth, truth), noise.corrupt(truth, transition, rng)
+    )
 
     import cleanlab.filter  # noqa: F401  # So that importing it is not timed.
 

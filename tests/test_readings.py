@@ -17,7 +17,11 @@ def true_logits(size=8000, distance=2.0, **settings):
 def test_calibration_finds_the_temperature_and_t():
     logits, truth, rng = true_logits()
     labels = cases.corrupt(truth, PAIR, rng)
-    calibrated, transition = likelihood.calibrate(logits / 3, labels, START, priors.prior(4))
+    calibrated, transition = logits / 3, START
+    for _ in range(2):  # The first call takes its prior from the even start.
+        calibrated, transition = likelihood.calibrate(
+            calibrated, labels, transition, priors.prior(4)
+        )
     assert np.ptp(calibrated, axis=0).mean() == pytest.approx(
         np.ptp(logits, axis=0).mean(), rel=0.1
     )

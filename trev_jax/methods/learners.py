@@ -70,7 +70,7 @@ class Linear:
         data, self._trainer = trainer.data, trainer
         self.revisions = recipe.revisions or 2
         self._labels, self._fold = data.labels, folds(data, trainer.rng("folds"))
-        self._masks = np.float32(self._fold != np.arange(FOLDS)[:, None])
+        self._masks = (self._fold != np.arange(FOLDS)[:, None]).astype(np.float32)
         self._features = full_batch.Features.of(self._prepared(data.inputs))
         scatter = np.asarray(self._features.scatter)
         self._weights: Any = np.zeros((FOLDS, data.num_classes, len(scatter) + 1), np.float32)

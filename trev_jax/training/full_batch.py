@@ -68,7 +68,7 @@ def loss_and_slope(logits: jax.Array, targets: jax.Array, soft: Any) -> tuple[ja
 @jax.jit
 def solve(
     features: Features, weights: Any, masks: Any, targets: Any, soft: Any, penalty: Any
-) -> tuple[jax.Array, jax.Array, jax.Array]:
+) -> tuple[jax.Array, jax.Array, Any]:
     """Minimises each fold's summed loss plus `penalty / 2` times its squared weights.
 
     Args:

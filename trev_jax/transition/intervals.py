@@ -45,11 +45,11 @@ def conclude(verdict: Verdict, labels: np.ndarray, counts: np.ndarray, prior: Pr
 
 def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
     """Whether predictions agree with the labels three standard errors more than shuffled ones."""
-    size, classes = len(labels), max(predicted.max(), labels.max()) + 1
+    size, classes = len(labels), int(max(predicted.max(), labels.max())) + 1
     first, second = (np.bincount(part, minlength=classes) / size for part in (predicted, labels))
     chance = first @ second
     # The variance of the agreement under shuffling, as for Cohen's kappa.
-    variance = max(chance + chance**2 - (first * second) @ (first + second), 0) / size
+    variance = np.maximum(chance + chance**2 - (first * second) @ (first + second), 0) / size
     return bool((predicted == labels).mean() > chance + 3 * np.sqrt(variance) + 1e-9)
 
 

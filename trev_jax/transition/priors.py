@@ -8,6 +8,7 @@ is the one under which the counts are likeliest (empirical Bayes).
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import betaln, gammaln
 
 from trev_jax.transition import estimators
@@ -79,7 +80,7 @@ class Prior:
         return counts / counts.sum(1, keepdims=True)
 
 
-def prior(num_classes: int, kind: str = "auto", zeros: np.ndarray | None = None) -> Prior:
+def prior(num_classes: int, kind: str = "auto", zeros: ArrayLike | None = None) -> Prior:
     """Checks a user's settings. `zeros` is a boolean (classes, classes) mask of T's known zeros."""
     if kind not in PRIORS:
         raise ValueError(f"Unknown prior {kind!r}. Choose from {', '.join(PRIORS)}.")

@@ -58,7 +58,7 @@ def judge(
     """
     classes = probs.shape[1]
     sample = np.sort(np.random.default_rng(0).permutation(len(rows))[: _MOST_CELLS // classes])
-    sampled = np.float32(probs[rows[sample]])
+    sampled = probs[rows[sample]].astype(np.float32, copy=False)
     # Noise flattens a model's probabilities, so the flatter they are the higher the power.
     power = float(2 / sampled.max(1).mean())
     if len(sample) < classes * max(20, classes / 2):
@@ -104,7 +104,7 @@ def _fit_map(
         return likelihood.surprise(logits, labels, transition), scale, last
 
     # Classes lie apart in the logarithms of a softmax, and in the roots of a forest's votes.
-    attempts = map(attempt, (lambda p: _log(p, classes), np.sqrt))
+    attempts = attempt(lambda p: _log(p, classes)), attempt(np.sqrt)
     _, scale, last = min(attempts, key=lambda tried: tried[0])
     verdict = readings.read(last.logits, labels, last.transition, prior, reading)
     # A flexible model can learn the noise so well that all of it passes for overlap.
