@@ -92,7 +92,8 @@ def layout(config: ConfigDict) -> source.Layout:
 
 def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None, list[str]]:
     """The data, another model's probabilities if they are given, and notes on both."""
-    keys, table, notes = config.data, None, []
+    keys, table = config.data, None
+    notes: list[str] = []
     found = source.read(Path(keys.path), layout(config), progress)
     given = found.labels(keys.classes)
     amount = len(found) * len(given.classes)
@@ -202,7 +203,7 @@ def _train(
 def _judge(config: ConfigDict, data: _Data, table: np.ndarray) -> Findings:
     """The findings from another model's probabilities."""
     given, recipe = np.array([*data.names, None], object)[data.codes], settings.recipe(config)
-    known = {"reading": recipe.reading, "zeros": recipe.zeros, "prior": recipe.prior}
+    known = {name: getattr(recipe, name) for name in ("reading", "zeros", "prior")}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # They become notes.
         found = estimate_noise(given, table, classes=data.names, **known)
     return Findings(

@@ -48,7 +48,7 @@ class PictureEncoder:
         config, weights = self._model.config, self._model.weights
         # A full batch always, so that nothing is compiled twice.
         pixels = np.zeros((_BATCH, self._side, self._side, 3), np.uint8)
-        pixels[: len(content)].flat = np.frombuffer(b"".join(content), np.uint8)
+        pixels.reshape(-1)[: sum(map(len, content))] = np.frombuffer(b"".join(content), np.uint8)
         x = _embed(
             pixels,
             weights["embeddings.patch_embeddings.projection.weight"],

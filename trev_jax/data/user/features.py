@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from trev_jax.data.user import cells, columns, limits
 from trev_jax.data.user.pictures import Pictures
 from trev_jax.encoders import bert, dinov2
 
-Raw = np.ndarray | scipy.sparse.sparray | scipy.sparse.spmatrix | pd.DataFrame | Pictures
+Raw: TypeAlias = np.ndarray | scipy.sparse.sparray | scipy.sparse.spmatrix | pd.DataFrame | Pictures
 
 # A sparse matrix wider than this is projected on its leading singular vectors.
 _WIDEST_SPARSE, _COMPONENTS = 2048, 256

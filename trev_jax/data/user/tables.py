@@ -105,8 +105,8 @@ def _read_text(path: Path, expected: Sequence[str], encoding: str) -> Table:
         # Under a header of one column, a semicolon or a tab is only text.
         first = sample.partition("\n")[0]
         dialect = _dialect(first if first.strip('" ') in expected else sample, path)
-        cells = sample.count(dialect.delimiter) + sample.count("\n")
-        cells *= path.stat().st_size / max(len(sample.encode(encoding)), 1)
+        in_sample = sample.count(dialect.delimiter) + sample.count("\n")
+        cells = in_sample * path.stat().st_size / max(len(sample.encode(encoding)), 1)
         limits.check(f"{path} has about", cells, "cells", limits.TABLE_CELLS)
         file.seek(0)
         rows = _rows(file, dialect, path)
@@ -122,10 +122,10 @@ def _read_text(path: Path, expected: Sequence[str], encoding: str) -> Table:
 
 def _dialect(sample: str, path: Path) -> type[csv.Dialect]:
     try:
-        found = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
+        sniffed = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
     except clevercsv.Error as error:
         raise ValueError(f"{path} cannot be read as CSV text: {error}.") from None
-    found = found or SimpleDialect(",", '"', "")
+    found = sniffed or SimpleDialect(",", '"', "")
 
     class Dialect(csv.excel):
         delimiter = found.delimiter or ","
