@@ -1,6 +1,8 @@
 # Each target makes the virtual environment that it needs, in .venv.
 PYTHON ?= python3
 VENV := .venv/bin/python
+# pip leaves compiling to the first import, which should then keep it.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 from benchmarks import cases
-from trev_jax import losses, models
+from trev_jax import fitting, losses, models
 from trev_jax.data import split
 from trev_jax.data.dataset import NoisyData, Trusted
 from trev_jax.methods import Recipe, Schedule, Trainer, learners
@@ -101,7 +101,9 @@ def test_corrections_of_the_worst_labels_do_not_bias_t():
     before = auto(trainer_of(case), Recipe())
     issues = label_issues(before.posterior, case.labels, before.transition, np.arange(CLASSES))
     worst = issues["label_quality"].to_numpy().argsort()[:300]
-    vouched = Trusted(case.split.inputs[worst], case.split.truth[worst], np.full(300, -1))
+    vouched = Trusted(
+        case.split.inputs[worst], case.split.truth[worst], np.full(300, -1), rows=worst
+    )
     vouched = dataclasses.replace(vouched, random_sample=False)
     after = auto(trainer_of(case, trusted=vouched), Recipe())
     assert noise.error(before.transition, after.transition) < 0.02
@@ -112,7 +114,9 @@ def test_trusted_labels_teach_the_classifier():
     swapped = np.eye(CLASSES)
     swapped[:2, :2] = [[0.4, 0.6], [0.6, 0.4]]
     case = make(swapped)
-    vouched = Trusted(case.split.inputs[:2000], case.split.truth[:2000], np.full(2000, -1))
+    vouched = Trusted(
+        case.split.inputs[:2000], case.split.truth[:2000], np.full(2000, -1), rows=np.arange(2000)
+    )
     assert accuracy(auto(trainer_of(case), Recipe()), case) < 0.6
     assert accuracy(auto(trainer_of(case, trusted=vouched), Recipe()), case) > 0.78
 
@@ -182,3 +186,9 @@ def test_the_solver_agrees_with_scikit_learn_and_is_compiled_once():
 def test_a_bad_mask_of_zeros_is_refused():
     with pytest.raises(ValueError, match="diagonal"):
         auto(trainer_of(make(LOPSIDED)), Recipe(zeros=np.ones((CLASSES, CLASSES), bool)))
+
+
+def test_a_correction_belongs_to_its_own_row_among_equal_ones():
+    codes, checked = np.array([-1, 0, 0, 1, 1, 1]), np.array([-1, 1, -1, -1, -1, -1])
+    data = fitting.noisy_data(np.zeros((6, 2)), codes, 2, np.random.default_rng(0), checked=checked)
+    assert (data.trusted.rows.tolist(), data.trusted.labels.tolist()) == ([0], [1])

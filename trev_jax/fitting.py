@@ -38,12 +38,12 @@ def noisy_data(
       checked: The class that the user vouches for, or -1. These examples are the trusted set.
       validation_share: How many to hold out.
     """
-    trusted = None
-    if checked is not None and (known := checked >= 0).any():
-        none = np.full(known.sum(), -1, np.int32)
-        trusted = Trusted(inputs[known], checked[known], none, random_sample=False)
     rows = slice(None) if (codes >= 0).all() else codes >= 0
     inputs, codes = inputs[rows], codes[rows]
+    trusted = None
+    if checked is not None and (known := np.flatnonzero(checked[rows] >= 0)).size:
+        truth = checked[rows][known]
+        trusted = Trusted(inputs[known], truth, codes[known], random_sample=False, rows=known)
     numbers = None if groups is None else _group_numbers(np.asarray(groups, object)[rows])
     parts = split.hold_out(len(codes), validation_share, rng, numbers)
     return NoisyData(inputs, codes, num_classes, *parts, groups=numbers, trusted=trusted)

@@ -173,7 +173,7 @@ def _literal(text: str, kind: type) -> Any:
 
 def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The values by dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, ConfigDict | Mapping):
             flat |= flatten(value, f"{prefix}{key}.")

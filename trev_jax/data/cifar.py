@@ -5,6 +5,7 @@ import tarfile
 import zipfile
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -164,7 +165,7 @@ def _read_crowd_labels(directory: Path, key: str) -> tuple[Path, np.ndarray, np.
                 return path, arrays[key], arrays["clean_label"]
         # Row k of the table is about image order[k].
         rows = np.argsort(np.load(path.with_name(_ORDER), allow_pickle=False))
-        table = np.genfromtxt(path, np.int64, delimiter=",", names=True)[rows]
+        table: Any = np.genfromtxt(path, np.int64, delimiter=",", names=True)[rows]
         return path, table[key], table["clean_label"]
     except (EOFError, LookupError, ValueError, zipfile.BadZipFile, zlib.error) as error:
         files = path if path.name == _NPZ else f"{path} or {_ORDER}"

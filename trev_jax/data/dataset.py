@@ -49,6 +49,7 @@ class Trusted:
       validation: More trusted examples, for choosing epochs. Without them some are held out.
       random_sample: False if the examples were picked for looking wrong, as corrections are.
         They then say nothing about the rate of noise.
+      rows: Their rows in the noisy data, if they are among it.
     """
 
     inputs: Inputs
@@ -56,6 +57,7 @@ class Trusted:
     given: np.ndarray
     validation: Labelled | None = None
     random_sample: bool = True
+    rows: np.ndarray | None = None
 
 
 @dataclass(frozen=True)

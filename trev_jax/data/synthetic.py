@@ -64,5 +64,7 @@ def with_trusted(dataset: Dataset, size: int, rng: np.random.Generator) -> Datas
     """Hands over the clean labels of `size` random examples as a trusted set."""
     assert dataset.clean_labels is not None
     rows = rng.choice(len(dataset.labels), size, replace=False)
-    trusted = Trusted(dataset.inputs[rows], dataset.clean_labels[rows], dataset.labels[rows])
+    trusted = Trusted(
+        dataset.inputs[rows], dataset.clean_labels[rows], dataset.labels[rows], rows=rows
+    )
     return replace(dataset, trusted=trusted)

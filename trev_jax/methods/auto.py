@@ -1,7 +1,5 @@
 """`auto`: a first estimate T̂, then a ΔT that really corrects it. See docs/auto.md."""
 
-from collections import defaultdict
-
 import numpy as np
 
 from trev_jax.data.dataset import NoisyData
@@ -17,10 +15,12 @@ def auto(trainer: Trainer, recipe: Recipe) -> Result:
     labels, (rows, truth) = trainer.data.labels, _trusted_rows(trainer.data)
     learner = learners.learner(trainer, recipe)
 
-    def read(logits: np.ndarray, start: np.ndarray) -> tuple[likelihood.Verdict, np.ndarray]:
+    def read(
+        logits: np.ndarray, start: np.ndarray, revised: bool = False
+    ) -> tuple[likelihood.Verdict, np.ndarray]:
         # Trusted rows may have been picked for looking wrong. So T is fitted to all rows alike,
         # and only then do their true classes replace their posteriors.
-        verdict = readings.read(logits, labels, start, prior, recipe.reading)
+        verdict = readings.read(logits, labels, start, prior, recipe.reading, revised=revised)
         posterior = verdict.chosen.posterior.copy()
         posterior[:, rows] = np.eye(len(start))[:, truth]
         return verdict, posterior
@@ -35,7 +35,9 @@ def auto(trainer: Trainer, recipe: Recipe) -> Result:
     # 3. Revise: fit the posterior of the true class, and read T again.
     for _ in range(learner.revisions):
         transition = verdict.chosen.transition
-        verdict, posterior = read(learner.fit_posterior(posterior, transition), transition)
+        verdict, posterior = read(
+            learner.fit_posterior(posterior, transition), transition, revised=True
+        )
 
     found = intervals.conclude(verdict, labels, likelihood.tally(posterior, labels), prior)
     return Result(
@@ -50,14 +52,6 @@ def auto(trainer: Trainer, recipe: Recipe) -> Result:
 
 def _trusted_rows(data: NoisyData) -> tuple[np.ndarray, np.ndarray]:
     """The rows of the data that are trusted examples, and their true classes."""
-    trusted, rows, truth = data.trusted, [], []
-    if trusted and isinstance(trusted.inputs, np.ndarray) and isinstance(data.inputs, np.ndarray):
-        # Rows with equal features need not share a true class, so each example claims one row.
-        unclaimed = defaultdict(list)
-        for row, example in enumerate(data.inputs):
-            unclaimed[hash(example.tobytes())].append(row)
-        for example, true_class in zip(trusted.inputs, trusted.labels, strict=True):
-            if alike := unclaimed[hash(example.tobytes())]:
-                rows.append(alike.pop())
-                truth.append(true_class)
-    return np.array(rows, int), np.array(truth, int)
+    if data.trusted is None or data.trusted.rows is None:
+        return np.zeros(0, int), np.zeros(0, int)
+    return data.trusted.rows, data.trusted.labels

@@ -65,14 +65,14 @@ class Network:
         self, params: Variables, state: Variables, prepared: jax.Array, key: jax.Array
     ) -> tuple[jax.Array, Variables]:
         """The logits of a batch that has been through the pipeline, and the module's new state."""
-        logits, state = self.module.apply(
+        logits, changed = self.module.apply(
             {"params": params, **state},
             prepared,
             rngs={"dropout": key},
             mutable=list(state),
             **self._flags(True),
         )
-        return logits.astype(jnp.float32), dict(state)
+        return logits.astype(jnp.float32), dict(changed)
 
     def _flags(self, training: bool) -> dict[str, Any]:
         taken = inspect.signature(self.module.__call__).parameters

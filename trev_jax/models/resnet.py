@@ -92,8 +92,8 @@ class ResNet9(nn.Module):
             if stage != 2:
                 x += layer(layer(x, features, f"pair{stage}_0"), features, f"pair{stage}_1")
         # Maxima are large, and scaling the logits down lets training take a high rate.
-        features = x.max(_pixel_axes()).astype(jnp.float32)
-        return nn.Dense(self.num_classes, name="head")(features) / 8
+        maxima = x.max(_pixel_axes()).astype(jnp.float32)
+        return nn.Dense(self.num_classes, name="head")(maxima) / 8
 
 
 class _Block(nn.Module):

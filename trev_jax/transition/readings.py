@@ -30,7 +30,13 @@ _MIXTURE_STEPS = 8
 
 
 def read(
-    logits: np.ndarray, labels: np.ndarray, start: np.ndarray, prior: Prior, reading: str = "auto"
+    logits: np.ndarray,
+    labels: np.ndarray,
+    start: np.ndarray,
+    prior: Prior,
+    reading: str = "auto",
+    *,
+    revised: bool = False,
 ) -> Verdict:
     """Finds T from a classifier's clean logits, best made without each example's own label.
 
@@ -40,6 +46,7 @@ def read(
       start: A rough T.
       prior: What is known about T.
       reading: One of `READINGS`.
+      revised: Whether the classifier was fitted to an earlier reading's posterior.
     """
 
     def settled(logits: np.ndarray, start: np.ndarray) -> Reading:
@@ -53,6 +60,13 @@ def read(
         return Verdict(overlap, (overlap,))
     # Real classes have heavier tails than Gaussians, so the mixture is believed only halfway.
     shift = (mixture(overlap.logits, labels, overlap.posterior, prior) - overlap.logits) / 2
+    if revised:
+        # The mixture both sharpens the logits and moves their boundaries, and repeated moves
+        # drift. They are kept by the odds of a wrong label, since those skewed the classifier.
+        points = _centred(overlap.logits)
+        sharpening = overlap.logits * np.float32(np.vdot(points, shift) / np.vdot(points, points))
+        moved = min(overlap.noise, 0.5) / (1 - min(overlap.noise, 0.5))
+        shift = moved * shift + (1 - moved) * sharpening
     if reading == "noise":
         noise = settled(2 * overlap.logits + shift, overlap.transition)
         return Verdict(noise, (noise,))
@@ -79,8 +93,7 @@ def mixture(
 
     `weights` is the posterior to start from, and each label is taken to be drawn through T.
     """
-    points = scores - scores.mean(0)
-    points -= points.mean(1, keepdims=True)
+    points = _centred(scores)
     scatter = (points @ points.T).astype(float)
     scatter += (1e-4 * scatter.trace() / len(points) + 1e-6) * np.eye(len(points))
     for _ in range(steps):
@@ -110,3 +123,8 @@ def lean_chance(logits: np.ndarray, labels: np.ndarray) -> float:
         wrong = np.flatnonzero(labels[rows] != top)
         log_odds += float((_LEAN * scores[labels[rows[wrong]], wrong] - _LEAN**2 / 2).sum())
     return float(expit(log_odds))
+
+
+def _centred(scores: np.ndarray) -> np.ndarray:
+    points = scores - scores.mean(0)
+    return points - points.mean(1, keepdims=True)
