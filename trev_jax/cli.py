@@ -128,6 +128,8 @@ def export(arguments: argparse.Namespace) -> None:
     given = found.labels(config.data.classes)
     corrected = corrections.read(arguments.corrections, found, given, accept=arguments.accept)
     changed = corrections.export(found, given, corrected, arguments.out)
+    for note in (*found.notes, *given.notes):
+        print(f"Note: {note}", file=sys.stderr)
     print(f"Wrote {arguments.out}, with {changed:,} of {len(found):,} labels changed")
 
 

@@ -4,6 +4,7 @@ python -m trev_jax.main --config configs/mnist.py --config.noise.rate=0.5
 """
 
 import argparse
+import functools
 import re
 from collections.abc import Sequence
 
@@ -39,17 +40,17 @@ def main(argv: Sequence[str] | None = None) -> None:
 
 
 def _join(cluster: str) -> None:
+    # The time until the others give up on a process that has died; JAX's own is 100 s.
+    initialize = functools.partial(jax.distributed.initialize, heartbeat_timeout_seconds=30)
     if not cluster:
-        jax.distributed.initialize()
+        initialize()
         return
     parts = re.fullmatch(r"(.+:\d+),(\d+),(\d+)", cluster)
     if not parts or int(parts[3]) >= int(parts[2]):
         raise ValueError(
             f"--distributed takes HOST:PORT,PROCESSES,INDEX with the index from 0, not {cluster!r}."
         )
-    jax.distributed.initialize(
-        parts[1], int(parts[2]), int(parts[3]), cluster_detection_method="deactivate"
-    )
+    initialize(parts[1], int(parts[2]), int(parts[3]), cluster_detection_method="deactivate")
 
 
 if __name__ == "__main__":

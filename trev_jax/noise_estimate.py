@@ -46,7 +46,8 @@ def estimate_noise(
       labels: (examples,) numbers or text. None and NaN are no label.
       pred_probs: (examples, classes), from a model trained on these labels. Each row must come
         from a model that did not see that example, as `cross_val_predict` gives them.
-      classes: The class of each column. By default, the labels in sorted order.
+      classes: The class of each column. By default, the labels in sorted order; a data frame's
+        columns are matched by name if they name every class.
       reading: What a label that disagrees with the probabilities is: `noise`, `overlap` between
         classes, or `auto` to let the data decide.
       zeros: A boolean (classes, classes) mask of entries of T known to be zero.
@@ -62,6 +63,11 @@ def estimate_noise(
     encoded = label_codes.encode(labels, classes)
     codes, names = encoded.codes, encoded.classes
     known = priors.prior(len(names), prior, zeros)
+    if isinstance(pred_probs, pd.DataFrame) and pred_probs.shape[1] == len(names):
+        # A default index of 0, 1, … names no class.
+        places = label_codes.locate(names.tolist(), pred_probs.columns.to_numpy(object))
+        if not isinstance(pred_probs.columns, pd.RangeIndex) and (places >= 0).all():
+            pred_probs = pred_probs.iloc[:, places]
     probs = _checked(pred_probs, len(codes), names)
     rows = np.flatnonzero(codes >= 0)
     found, candidates, weights = probabilities.judge(probs, rows, codes[rows], known, reading)

@@ -235,5 +235,6 @@ def _for_the_owner(findings: Findings, data: _Data, notes: list[str]) -> Finding
         label_issues=issues,
         example=data.source.example,
         annotators=annotators,
+        known_wrong=(data.corrected >= 0) & (data.corrected != data.codes),
         notes=list(dict.fromkeys([*notes, *findings.notes])),
     )

@@ -29,7 +29,10 @@ _OWN_DATA = {
 _USED_BY = {
     "noise_rate": ("mentornet", "coteaching"),
     "project": ("forward_r", "reweight_r"),
-    "data.trusted": ("forward", "reweight", "forward_r", "reweight_r", "auto"),
+    **dict.fromkeys(
+        ("data.trusted", "data.corrections"),
+        ("forward", "reweight", "forward_r", "reweight_r", "auto"),
+    ),
     **dict.fromkeys(("reading", "zeros", "prior", "revisions"), ("auto",)),
 }
 _NAME_LISTS = ("data.ignore", "data.text", "data.classes")

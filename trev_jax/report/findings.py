@@ -35,6 +35,7 @@ class Findings:
       scores: Further entries of `results.json`, such as `test_accuracy` and `transition_error`.
       example: Looks up an example by its `index`.
       annotators: Who gave each label, aligned with `label_issues`.
+      known_wrong: A mask of the labels that the user corrected; they count against annotators.
       notes: Sentences that the reader should see before trusting the result.
     """
 
@@ -53,4 +54,5 @@ class Findings:
     scores: Mapping[str, Any] = field(default_factory=dict)
     example: Callable[[int], Example] | None = None
     annotators: Sequence[str] | None = None
+    known_wrong: np.ndarray | None = None
     notes: Sequence[str] = ()

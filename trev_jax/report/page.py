@@ -25,7 +25,8 @@ def render(findings: Findings) -> str:
     flags = labelled["is_label_issue"].to_numpy(bool)
     annotators = None
     if findings.annotators is not None:
-        annotators = _flag_rates(pd.Series(findings.annotators)[has_label], flags)
+        wrong = flags if findings.known_wrong is None else flags | findings.known_wrong[has_label]
+        annotators = _flag_rates(pd.Series(findings.annotators)[has_label], wrong)
     return _template().render(
         findings=findings,
         labelled=len(labelled),

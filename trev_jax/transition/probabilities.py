@@ -139,10 +139,18 @@ def _by_power(
     for other in ("overlap", "noise") if reading == "auto" else ():
         other_reading = Candidates(kept.classes, _SHARPNESS[other] * logits)
         matrices.append(prior.report(other_reading.settle(start, prior, 1)[1]))
+    notes = []
+    if reading == "auto" and (predicted == labels).mean() < 0.5:
+        matrices.append(np.eye(classes))
+        notes.append(
+            "The probabilities barely predict the labels, and the examples are too few for so many "
+            "classes to tell a weak model from wrong labels. T and the flags assume wrong labels; "
+            "the intervals reach to none at all."
+        )
     sizes = counts.sum(1)
     variance = matrices[0] * (1 - matrices[0]) / (sizes[:, None] + 1e-3)
     interval = intervals.span(matrices, variance, sizes, prior)
-    return intervals.Conclusion(matrices[0], interval, ()), candidates, weights
+    return intervals.Conclusion(matrices[0], interval, tuple(notes)), candidates, weights
 
 
 def _candidates(

@@ -12,6 +12,7 @@ _NUMBER = {
     ".": r"[+-]?((\d+|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?",
     ",": r"[+-]?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?",
 }
+_FACTORS = ("k", "m", "b", "mn", "bn")
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t]\d.*)?"
 _OTHER_DATE = r"\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}( \d.*)?"
 
@@ -113,7 +114,9 @@ def _bare(text: pd.Series) -> pd.Series:
     text = text.str.lower().str.replace("−", "-").str.replace(r" ?[$€£¥%] ?", "", regex=True)
     units = text[text.str.fullmatch(r"[-+(]?[\d.,' ]*\d\)? ?[^\d\s.,()-]{1,6}")]
     units = units.str.replace(r"^.*\d\)?", "", regex=True)
-    if units.nunique() == 1 and len(units) > (text != "").sum() / 2:
+    # Beside 800, the k of 5k is a factor and no unit.
+    factor = units.str.strip().isin(_FACTORS).any() and text.str.fullmatch(r"[-+]?[\d.,]+").any()
+    if units.nunique() == 1 and len(units) > (text != "").sum() / 2 and not factor:
         text = text.str.removesuffix(units.iloc[0])
     text = text.str.replace(r"^\((.+)\)$", r"-\1", regex=True)
     return text.str.replace(r"^([\d.,]+)-$", r"-\1", regex=True)

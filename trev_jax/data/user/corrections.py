@@ -51,6 +51,9 @@ def read(path: Path, source: Source, given: labels.Labels, *, accept: bool = Fal
     classes = _match(wanted, given.classes, f"{path} has a {COLUMN} that is not a class")
 
     ids = source.roles.get("id")
+    if ids is not None and carried_name(ids) in frame and "index" in frame:
+        # A spreadsheet rounds long numbers to a form like 1.23457E+11.
+        ids = None if column(carried_name(ids)).str.fullmatch(r"\d[.,]?\d*E\+\d+").any() else ids
     if ids is not None and carried_name(ids) in frame and ids.is_unique:
         rows = _match(column(carried_name(ids)), ids, f"{path} has an id that {source.path} lacks")
     else:
@@ -60,6 +63,8 @@ def read(path: Path, source: Source, given: labels.Labels, *, accept: bool = Fal
         listed = _positions(column("given_label"), given.classes)
         # Either side may already have the correction: a later list, or an exported file.
         strange = (listed != given.codes[rows]) & (listed != classes)
+        if "label_quality" in frame:  # A row corrected in an earlier round may be corrected again.
+            strange &= ~column("label_quality").str.fullmatch(r"1([.,]0*)?").to_numpy(bool)
         if (strange := strange & (given.codes[rows] != classes)).any():
             raise ValueError(
                 f"In {path}, the given_label of index {rows[strange][0]} is not its label in "

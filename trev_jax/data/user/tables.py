@@ -75,7 +75,7 @@ def write(path: Path, table: Table) -> None:
     if suffix == ".parquet":
         storage.write_whole(path, table.frame.to_parquet(index=False))
     else:
-        separator = "\t" if suffix == ".tsv" else table.separator
+        separator = "\t" if suffix == ".tsv" else table.separator.replace("\t", ",")
         text = table.frame.astype(object).map(lambda c: spreadsheet.escape(str(c)), "ignore")
         text = text.rename(columns=spreadsheet.escape)
         storage.write_whole(path, text.to_csv(index=False, sep=separator, lineterminator="\r\n"))
