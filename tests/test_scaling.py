@@ -68,8 +68,10 @@ def test_two_processes_match_one_and_resume_after_one_dies(tmp_path):
         address = f"127.0.0.1:{server.getsockname()[1]}"
     pair = start_pair()
     try:
+        deadline = time.monotonic() + 300
         while not (tmp_path / "two/checkpoints/initialise.msgpack").exists():
             assert [process.poll() for process in pair] == [None, None]
+            assert time.monotonic() < deadline, "The processes are waiting for each other."
             time.sleep(0.005)
         pair[1].kill()
         assert pair[0].wait(timeout=300) != 0
