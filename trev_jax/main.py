@@ -33,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> None:
         arguments, config = command.parse(parser, argv)
         if arguments.distributed is not None:
             _join(arguments.distributed)
+            # With jax 0.12, processes that load cached code hang in their first collective.
+            jax.config.update("jax_enable_compilation_cache", False)
         command.cache_compilations()
         results = train_and_evaluate(config, arguments.workdir)
         if jax.process_index() == 0:

@@ -67,14 +67,11 @@ class Feed:
     def logits(self, network: Network, variables: Variables, rows: np.ndarray) -> np.ndarray:
         """The network's logits for these rows."""
         forward, variables = step.forward_pass(network, self.devices), self.replicate(variables)
-        # CPU devices may start independent calls in different orders, and their collectives then
-        # wait for each other for ever. Elsewhere a few calls in flight keep the devices busy.
-        ahead = 0 if len(self.devices) > 1 and self.devices[0].platform == "cpu" else 2
         batches = []
         with _one_pass_at_a_time:
             for source in self.sources(self.batched(rows)[:, None]):
                 batches.append(forward(variables, source))
-                jax.block_until_ready(batches[-1 - ahead :][0])
+                jax.block_until_ready(batches[-3:-2])  # Bounds the batches that wait in memory.
         return np.concatenate(jax.device_get(batches))[: len(rows)]
 
 
