@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from trev_jax import estimate_noise, settings
+from trev_jax import config_checks, estimate_noise, settings
 from trev_jax.data.user import cells, corrections, source, tables
 from trev_jax.report import page
 from trev_jax.report.findings import Findings
@@ -60,7 +60,7 @@ def test_corrections_are_refused_by_a_method_that_would_ignore_them():
     config = settings.own_data_config()
     config.method, config.data.corrections = "ce", "list.csv"
     with pytest.raises(ValueError, match="ce would ignore it"):
-        settings.refuse_unused(config)
+        config_checks.refuse_unused(config)
 
 
 def test_corrected_labels_count_against_their_annotator():

@@ -10,7 +10,14 @@ import pandas as pd
 import problems
 import pytest
 
-from trev_jax import TRevisionClassifier, experiment, load_config, settings, train_and_evaluate
+from trev_jax import (
+    TRevisionClassifier,
+    config_checks,
+    experiment,
+    load_config,
+    settings,
+    train_and_evaluate,
+)
 from trev_jax.data.dataset import Labelled
 from trev_jax.main import main
 from trev_jax.methods import Schedule
@@ -189,7 +196,7 @@ def test_without_anchors_indices_are_still_positions_in_the_input(tmp_path):
 @pytest.mark.parametrize("variant", ["", ":quick", ":paper"])
 def test_every_config_is_valid(name, variant):
     config = load_config(f"configs/{name}.py{variant}")
-    settings.check(config)
+    config_checks.check(config)
     epochs = config.estimate.epochs + config.initialise.epochs + config.revise.epochs
     assert config.revise.learning_rate == 5e-7 and config.revise.optimiser == "adam"
     assert epochs <= {"": 70, ":quick": 6, ":paper": 420}[variant]
@@ -216,7 +223,7 @@ def test_the_paper_variant_is_the_published_schedule(name, model, estimate_epoch
 
 
 def test_the_fast_config_is_valid():
-    settings.check(config := load_config("cifar10_fast"))
+    config_checks.check(config := load_config("cifar10_fast"))
     assert (config.name, config.model.dtype) == ("cifar10_fast", "bfloat16")
 
 

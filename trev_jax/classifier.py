@@ -76,13 +76,14 @@ class Classifier:
             "transition": self.transition,
             **({} if self.interval is None else {"interval": self.interval}),
         }
-        name = self.architecture["name"]
+        name = self.architecture["name"] if self.architecture["name"] in models.NAMES else None
         header = {
             "format_version": storage.FORMAT_VERSION,
             "classes": self.classes.tolist(),
             "classes_dtype": self.classes.dtype.str,
             "features": self.featuriser.plan,
-            "architecture": {**self.architecture, "name": name if name in models.NAMES else None},
+            # The trained variables stand in for pretrained ones, so loading downloads nothing.
+            "architecture": {**self.architecture, "name": name, "weights": ""},
             "pipeline": dataclasses.asdict(self.network.pipeline),
             "about": self.about,
         }
@@ -125,7 +126,6 @@ def _classifier(
     if name not in models.NAMES and not (name := own_model):
         raise ValueError("This model was trained with your own network. Give that as the model.")
     pipeline = Pipeline(**_with_tuples(header["pipeline"]))
-    # The trained variables stand in for pretrained ones, so nothing is downloaded.
     network = models.build(name, len(classes), pipeline, **options)
     return Classifier(
         classes,

@@ -13,20 +13,17 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy.special import softmax
 
-from trev_jax import bound, classifier, losses, methods, own_data, settings, storage
+from trev_jax import bound, classifier, config_checks, learning, losses, own_data, settings, storage
 from trev_jax import workdir as workdirs
 from trev_jax.data import public, split, synthetic
 from trev_jax.data.dataset import Dataset, Inputs, NoisyData
 from trev_jax.data.user.features import Featuriser
-from trev_jax.methods import Result, Stage, Trainer
+from trev_jax.methods import Result, Stage
 from trev_jax.models.network import Network
 from trev_jax.report import files
 from trev_jax.report.findings import Findings
-from trev_jax.scores import EpochLog, Truth
+from trev_jax.scores import Truth
 from trev_jax.training.checkpoint import Checkpoints
-from trev_jax.transition.issues import label_issues
-
-_RESULT_FILES = ("results.json", "transition.csv", "label_issues.csv", "report.html")
 
 
 def train_and_evaluate(
@@ -46,8 +43,8 @@ def train_and_evaluate(
       ValueError: For bad settings or data, or a workdir that belongs to another run.
     """
     config = settings.complete(config)
-    settings.check(config)
-    settings.refuse_unused(config)
+    config_checks.check(config)
+    config_checks.refuse_unused(config)
     folder = Path(workdir) if workdir else None
     if config.data.name == "custom":
         return own_data.run(config, folder, progress=progress)
@@ -77,7 +74,7 @@ def run(
     fingerprint = workdirs.fingerprint(dataset)
     workdir = workdir or workdirs.default(config.name or config.data.name, config, fingerprint)
     with workdirs.claim(workdir, config, fingerprint):
-        if all((workdir / name).exists() for name in _RESULT_FILES):
+        if files.are_written(workdir):
             results = storage.read_json(workdir / "results.json")
         else:
             checkpoints = Checkpoints(workdir / "checkpoints", shared and shared / fingerprint[:8])
@@ -109,56 +106,36 @@ def _learn(
     checkpoints: Checkpoints,
     progress: bool,
 ) -> Findings:
-    new_trainer = functools.partial(
-        Trainer,
-        network,
-        seed=config.seed,
-        batch_size=config.batch_size,
-        checkpoints=checkpoints,
-        progress=progress,
-    )
     source, positions = dataset.inputs, np.arange(len(dataset.labels))
     if config.data.remove_anchors:
-        positions = _without_anchors(config, dataset, new_trainer)
+        positions = _without_anchors(config, dataset, network, checkpoints, progress)
         dataset = synthetic.take(dataset, positions)
     dataset, true_transition = synthetic.with_noise(dataset, transition, _rng(config, 0))
     if config.data.trusted:
         dataset = synthetic.with_trusted(dataset, config.data.trusted, _rng(config, 1))
-    truth = Truth(dataset.clean_labels, true_transition, dataset.test)
     data = _noisy_data(config, dataset, dataset.labels)
-
-    workdir = checkpoints.folder.parent
-    log = EpochLog(workdir / "metrics.jsonl")
-    trainer = new_trainer(data, on_epoch=log)
-    result = methods.get(config.method)(
-        trainer, settings.recipe(config).for_classes(data.num_classes)
-    )
-    log.score(truth.transition)
-
-    if jax.process_index() == 0:
-        _classifier(config, dataset, network).trained(result).save(workdir / classifier.FILE)
-    if config.bound:
-        result = _with_bound(result, network, data)
-    issues = label_issues(result.posterior, data.labels, result.transition, dataset.classes)
-    issues["index"] = positions
-    scores = truth.score(result, network, data.labels, issues["is_label_issue"].to_numpy())
-    return Findings(
+    result, findings = learning.learn(
+        config,
+        _classifier(config, dataset, network),
+        data,
+        data.inputs,
+        data.labels,
         title=config.data.name,
-        method=config.method,
-        seed=config.seed,
-        classes=dataset.classes,
-        transition=result.transition,
-        label_issues=issues,
-        transition_initial=result.transition_initial,
-        slack=result.slack,
-        transition_interval=result.interval,
-        true_transition=truth.transition,
-        stages=trainer.stages,
-        history=log.lines,
-        scores={**scores, **result.facts},
-        example=functools.partial(_picture, source),
-        notes=result.notes,
+        checkpoints=checkpoints,
+        progress=progress,
+        true_transition=true_transition,
     )
+
+    truth = Truth(dataset.clean_labels, true_transition, dataset.test)
+    issues = findings.label_issues.assign(index=positions)
+    scores = truth.score(result, network, data.labels, issues["is_label_issue"].to_numpy())
+    findings = dataclasses.replace(
+        findings,
+        label_issues=issues,
+        scores={**scores, **findings.scores},
+        example=functools.partial(_picture, source),
+    )
+    return _with_bound(findings, result, network, data) if config.bound else findings
 
 
 def _classifier(config: ConfigDict, dataset: Dataset, network: Network) -> classifier.Classifier:
@@ -169,28 +146,31 @@ def _classifier(config: ConfigDict, dataset: Dataset, network: Network) -> class
     return classifier.Classifier(
         classes=np.array(dataset.classes),
         featuriser=Featuriser({"kind": "array", "shape": shape}, scaling),
-        architecture={**settings.architecture(config), "weights": ""},
+        architecture=settings.architecture(config),
         network=network,
         about={"parameters": {"method": config.method}},
     )
 
 
-def _with_bound(result: Result, network: Network, data: NoisyData) -> Result:
+def _with_bound(findings: Findings, result: Result, network: Network, data: NoisyData) -> Findings:
     """Adds Theorem 1's bound, or the reason why the learned T is outside its assumptions."""
     inputs = network.pipeline(jnp.asarray(data.inputs[data.train]))
-    params, facts = result.model.params["network"], dict(result.facts)
+    params, scores = result.model.params["network"], dict(findings.scores)
     try:
         found = bound.generalisation_bound(network.module, params, inputs, result.model.matrix)
-        note, facts["generalisation_bound"] = str(found), found.value
+        note, scores["generalisation_bound"] = str(found), found.value
     except ValueError as error:
         note = f"There is no generalisation bound. {error}"
-    return dataclasses.replace(result, facts=facts, notes=(*result.notes, note))
+    return dataclasses.replace(findings, scores=scores, notes=(*findings.notes, note))
 
 
-def _without_anchors(config: ConfigDict, dataset: Dataset, new_trainer: Any) -> np.ndarray:
+def _without_anchors(
+    config: ConfigDict, dataset: Dataset, network: Network, checkpoints: Checkpoints, progress: bool
+) -> np.ndarray:
     """The rows of the paper's N/A data. Making it takes clean labels, before any noise is drawn."""
     assert dataset.clean_labels is not None
-    trainer = new_trainer(_noisy_data(config, dataset, dataset.clean_labels))
+    data = _noisy_data(config, dataset, dataset.clean_labels)
+    trainer = learning.trainer(config, network, data, checkpoints, progress)
     stage = Stage("find_anchors", losses.cross_entropy, settings.recipe(config).estimate)
     logits = trainer.logits(trainer.run(stage, trainer.initial_model(draw=-1)))
     # In float64, since the posteriors of the surest examples all round to 1 in float32.

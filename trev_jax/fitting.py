@@ -1,4 +1,4 @@
-"""Running a method on a user's examples, of which some have no label and some a trusted one."""
+"""Running a method on examples of which some may have no label, and some a trusted one."""
 
 import dataclasses
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from trev_jax.data import labels, split
-from trev_jax.data.dataset import NoisyData, Trusted
+from trev_jax.data.dataset import Inputs, NoisyData, Trusted
 from trev_jax.methods import Recipe, Result, Trainer
 from trev_jax.methods.base import Method
 from trev_jax.training.feed import predict_logits
@@ -18,7 +18,7 @@ from trev_jax.transition.intervals import beats_chance
 
 
 def noisy_data(
-    inputs: np.ndarray,
+    inputs: Inputs,
     codes: np.ndarray,
     num_classes: int,
     rng: np.random.Generator,
@@ -50,7 +50,7 @@ def noisy_data(
 
 
 def fit(
-    method: Method, recipe: Recipe, trainer: Trainer, inputs: np.ndarray, codes: np.ndarray
+    method: Method, recipe: Recipe, trainer: Trainer, inputs: Inputs, codes: np.ndarray
 ) -> Result:
     """Runs `method`, and extends its posterior to the examples that had no label."""
     result = method(trainer, recipe.for_classes(trainer.data.num_classes))

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from trev_jax.data import labels as label_codes
-from trev_jax.transition import priors, probabilities, readings
+from trev_jax.transition import issues, priors, probabilities, readings
 
 
 @dataclass(frozen=True)
@@ -72,27 +72,17 @@ def estimate_noise(
     rows = np.flatnonzero(codes >= 0)
     found, candidates, weights = probabilities.judge(probs, rows, codes[rows], known, reading)
 
-    quality, predicted = np.full(len(codes), np.nan), np.empty(len(codes), int)
+    quality, rivals = np.full(len(codes), np.nan), np.empty(len(codes), int)
     quality[rows] = weights[0]
-    rival = np.take_along_axis(candidates.classes[1:], weights[1:].argmax(0)[None], axis=0)[0]
-    predicted[rows] = np.where(weights[0] < 0.5, rival, codes[rows])
-    predicted[codes < 0] = probs[codes < 0].argmax(1)
-    given = names[codes]
-    issues = pd.DataFrame(
-        {
-            "index": np.arange(len(codes)),
-            "given_label": np.where(codes >= 0, given.astype("O"), None) if -1 in codes else given,
-            "predicted_label": names[predicted],
-            "label_quality": quality,
-            "is_label_issue": quality < 0.5,
-        }
-    )
+    rivals[rows] = np.take_along_axis(candidates.classes[1:], weights[1:].argmax(0)[None], 0)[0]
+    rivals[codes < 0] = probs[codes < 0].argmax(1)
+    judged = issues.frame(codes, quality, rivals, names)
     present = np.isin(np.arange(len(names)), codes)
     modelled = np.r_[candidates.predicted, np.flatnonzero(~present)]
     notes = (*encoded.notes, *label_codes.never_predicted(names, modelled), *found.notes)
     for note in notes:
         warnings.warn(note, stacklevel=2)
-    return NoiseEstimate(names, found.transition, found.interval, issues, notes)
+    return NoiseEstimate(names, found.transition, found.interval, judged, notes)
 
 
 def _checked(pred_probs: ArrayLike, size: int, classes: np.ndarray) -> np.ndarray:

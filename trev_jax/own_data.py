@@ -14,21 +14,17 @@ import pandas as pd
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from trev_jax import classifier, fitting, methods, models, settings, storage
+from trev_jax import classifier, fitting, learning, models, settings, storage
 from trev_jax import workdir as workdirs
 from trev_jax.classifier import Classifier
+from trev_jax.data.dataset import Inputs
 from trev_jax.data.labels import Labels
 from trev_jax.data.user import corrections, features, limits, probabilities, source, tables
 from trev_jax.data.user.pictures import Pictures
-from trev_jax.methods import Trainer
 from trev_jax.noise_estimate import estimate_noise
 from trev_jax.report import files
 from trev_jax.report.findings import Findings
-from trev_jax.scores import EpochLog
 from trev_jax.training.checkpoint import Checkpoints
-from trev_jax.transition.issues import label_issues
-
-_RESULT_FILES = ("results.json", "transition.csv", "label_issues.csv", "report.html")
 
 
 @dataclass(frozen=True)
@@ -57,8 +53,7 @@ def run(config: ConfigDict, workdir: Path | None, *, progress: bool) -> dict[str
     fingerprint = digest.hexdigest()
     workdir = workdir or workdirs.default(data.source.path.resolve().stem, config, fingerprint)
     workdirs.refuse_other_run(workdir, config, fingerprint)
-    wanted = (*_RESULT_FILES, classifier.FILE) if table is None else _RESULT_FILES
-    if all((workdir / name).exists() for name in wanted):
+    if files.are_written(workdir) and (table is not None or (workdir / classifier.FILE).exists()):
         return {**storage.read_json(workdir / "results.json"), "workdir": str(workdir)}
 
     shape = "{desc} {bar} step {n} of {total}, {elapsed}"
@@ -132,72 +127,50 @@ def _options(config: ConfigDict, found: source.Source) -> features.Options:
 
 
 def _untrained(
-    config: ConfigDict, data: _Data, featuriser: features.Featuriser, inputs: np.ndarray
+    config: ConfigDict, data: _Data, featuriser: features.Featuriser, inputs: Inputs
 ) -> Classifier:
     pipeline, classes = settings.pipeline(config), data.given.classes
     if inputs.dtype == np.uint8 and not (pipeline.mean or pipeline.std):
         # ImageNet's, which pretrained weights expect and which suit most photographs.
         mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
         pipeline = dataclasses.replace(pipeline, mean=mean, std=std)
-    options = config.model.to_dict()
-    name, module = options.pop("name"), options.pop("module")
-    network = models.build(module or name, len(classes), pipeline, **options)
+    network = dataclasses.replace(settings.network(config, len(classes)), pipeline=pipeline)
     network.check(inputs, len(classes))
-    architecture = {**options, "name": module or name, "weights": ""}
     about: dict[str, Any] = {"parameters": {"method": config.method}}
     if "id" in data.source.roles:
         about["id"] = data.source.roles["id"].name
-    return Classifier(classes, featuriser, architecture, network, about)
+    return Classifier(classes, featuriser, settings.architecture(config), network, about)
 
 
 def _train(
     config: ConfigDict,
     data: _Data,
     model: Classifier,
-    inputs: np.ndarray,
+    inputs: Inputs,
     workdir: Path,
     progress: bool,
 ) -> Findings:
     """Trains `model` and saves it."""
-    codes, names = data.codes, data.names
     noisy = fitting.noisy_data(
         inputs,
-        codes,
-        len(names),
+        data.codes,
+        len(data.names),
         np.random.default_rng([config.seed, 2]),
         groups=data.source.roles.get("group"),
         checked=data.corrected,
         validation_share=config.data.validation_share,
     )
-    log = EpochLog(workdir / "metrics.jsonl")
-    trainer = Trainer(
-        model.network,
+    _, findings = learning.learn(
+        config,
+        model,
         noisy,
-        seed=config.seed,
-        batch_size=config.batch_size,
+        inputs,
+        data.codes,
+        title=data.source.path.resolve().name,
         checkpoints=Checkpoints(workdir / "checkpoints"),
-        on_epoch=log,
         progress=progress,
     )
-    method, recipe = methods.get(config.method), settings.recipe(config)
-    result = fitting.fit(method, recipe, trainer, inputs, codes)
-    if jax.process_index() == 0:
-        model.trained(result).save(workdir / classifier.FILE)
-    return Findings(
-        title=data.source.path.resolve().name,
-        method=config.method,
-        seed=config.seed,
-        classes=names,
-        transition=result.transition,
-        label_issues=label_issues(result.posterior, codes, result.transition, names),
-        transition_initial=result.transition_initial,
-        slack=result.slack,
-        transition_interval=result.interval,
-        stages=trainer.stages,
-        history=log.lines,
-        scores=result.facts,
-        notes=fitting.notes(result, noisy, codes, names),
-    )
+    return findings
 
 
 def _judge(config: ConfigDict, data: _Data, table: np.ndarray) -> Findings:

@@ -13,27 +13,17 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict, config_dict
 
-from trev_jax import methods, models, plugins
+from trev_jax import models, plugins
 from trev_jax.data.augment import Pipeline
 from trev_jax.methods import Recipe, Schedule
 from trev_jax.models.network import Network
 
-_NOISE_KINDS = ("symmetric", "pair", "matrix", "none")
 # The keys of `data` for a user's own files. See docs/your-data.md.
-_OWN_DATA = {
+OWN_DATA = {
     **dict.fromkeys(("path", "label", "id", "group", "annotator"), ""),
     **dict.fromkeys(("ignore", "text", "classes"), ()),
     **dict.fromkeys(("decimal", "encoder", "corrections", "probabilities"), ""),
     "encoding": "utf-8",
-}
-_USED_BY = {
-    "noise_rate": ("mentornet", "coteaching"),
-    "project": ("forward_r", "reweight_r"),
-    **dict.fromkeys(
-        ("data.trusted", "data.corrections"),
-        ("forward", "reweight", "forward_r", "reweight_r", "auto"),
-    ),
-    **dict.fromkeys(("reading", "zeros", "prior", "revisions"), ("auto",)),
 }
 _NAME_LISTS = ("data.ignore", "data.text", "data.classes")
 
@@ -60,7 +50,7 @@ def default_config() -> ConfigDict:
                 "trusted": 0,
                 "mean": (),
                 "std": (),
-                **_OWN_DATA,
+                **OWN_DATA,
             },
             "augment": {"flip": False, "pad": 0, "crop": 0},
             "auto": {"longer": 1, "pad": 0},
@@ -183,73 +173,6 @@ def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[st
         else:
             flat[prefix + key] = value
     return flat
-
-
-def check(config: ConfigDict) -> None:
-    """Refuses values that no data could make right, before any is loaded."""
-    methods.get(config.method)
-    recipe(config)
-    noise, data = config.noise, config.data
-    needs = {
-        "seed": ("0 or more", config.seed >= 0),
-        "batch_size": ("1 or more", config.batch_size >= 1),
-        "noise.kind": (f"one of {', '.join(_NOISE_KINDS)}", noise.kind in _NOISE_KINDS),
-        "noise.rate": ("from 0 to 1", 0 <= noise.rate <= 1),
-        "noise.matrix": (
-            "given when, and only when, noise.kind is matrix",
-            (noise.matrix is not None) == (noise.kind == "matrix"),
-        ),
-        "data.train_size": ("0 or more", data.train_size >= 0),
-        "data.test_size": ("0 or more", data.test_size >= 0),
-        "data.trusted": ("0 or more", data.trusted >= 0),
-        "data.validation_share": ("between 0 and 1", 0 < data.validation_share < 1),
-        "data.remove_anchors": ("from 0 to below 1", 0 <= data.remove_anchors < 1),
-        "data.mean": ("numbers", all(isinstance(value, int | float) for value in data.mean)),
-        "data.std": ("positive numbers", all(_is_positive(value) for value in data.std)),
-        "augment.pad": ("0 or more", config.augment.pad >= 0),
-        "auto.longer": ("1 or more", config.auto.longer >= 1),
-        "auto.pad": ("0 or more", config.auto.pad >= 0),
-        "augment.crop": ("0 or more", config.augment.crop >= 0),
-        "model.hidden": (
-            "whole widths",
-            all(isinstance(w, int) and w > 0 for w in config.model.hidden),
-        ),
-        "model.dtype": ("float32 or bfloat16", config.model.dtype in ("float32", "bfloat16")),
-    }
-    for key, (need, met) in (needs | _own_data_needs(config)).items():
-        if not met:
-            raise ValueError(f"{key} must be {need}; it is {config[key]!r}.")
-
-
-def refuse_unused(config: ConfigDict) -> None:
-    """Refuses a setting that the method would ignore, as `noise_rate` typed for `noise.rate`."""
-    values, defaults = flatten(config), flatten(default_config())
-    for key, users in _USED_BY.items():
-        changed = values[key] is not None if defaults[key] is None else values[key] != defaults[key]
-        if changed and config.method in methods.METHODS and config.method not in users:
-            raise ValueError(f"{key} is for {', '.join(users)}; {config.method} would ignore it.")
-
-
-def _own_data_needs(config: ConfigDict) -> dict[str, tuple[str, bool]]:
-    data = config.data
-    if data.name != "custom":
-        need = "left alone, except with configs/custom.py"
-        return {f"data.{key}": (need, data[key] == value) for key, value in _OWN_DATA.items()}
-    unused = "left alone for your own data"
-    return {
-        "data.path": ("your file or folder", bool(data.path)),
-        "data.decimal": ("a point or a comma", data.decimal in ("", ".", ",")),
-        "data.image_size": ("from 0 to 1024", 0 <= data.image_size <= 1024),
-        "bound": (unused, not config.bound),
-        "noise.kind": (unused, config.noise.kind == "none"),
-        "data.remove_anchors": (unused, not data.remove_anchors),
-        "data.train_size": (unused, not data.train_size),
-        "data.trusted": (f"{unused}, which takes data.corrections", not data.trusted),
-    }
-
-
-def _is_positive(value: Any) -> bool:
-    return isinstance(value, int | float) and value > 0
 
 
 def recipe(config: ConfigDict) -> Recipe:

@@ -1,6 +1,7 @@
 """Writing files whole, and the version of the formats they are in."""
 
 import json
+import operator
 import os
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,17 @@ def write_whole(path: Path, content: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
+def to_json(content: dict[str, Any]) -> str:
+    """`content` with the format version. Arrays and their scalars become lists and numbers."""
+    versioned = {"format_version": FORMAT_VERSION, **content}
+    as_list = operator.methodcaller("tolist")
+    text = json.dumps(versioned, indent=2, ensure_ascii=False, allow_nan=False, default=as_list)
+    return text + "\n"
+
+
 def write_json(path: Path, content: dict[str, Any]) -> None:
     """Writes `content` with the format version."""
-    versioned = {"format_version": FORMAT_VERSION, **content}
-    write_whole(path, json.dumps(versioned, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+    write_whole(path, to_json(content))
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from typing import Any
 import filelock
 from ml_collections import ConfigDict
 
-from trev_jax import command, experiment, settings, storage
+from trev_jax import command, config_checks, experiment, settings, storage
 from trev_jax import workdir as workdirs
 from trev_jax.data.dataset import Dataset
 from trev_jax.report import paper
@@ -65,7 +65,7 @@ def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str, *, vmap_se
     if configs[0].data.name == "custom":
         raise ValueError("A sweep scores against clean labels, so it takes a public set's config.")
     for config in configs:
-        settings.check(config)
+        config_checks.check(config)
     dataset = experiment.load(configs[0])
     fingerprint = workdirs.fingerprint(dataset)
     groups: dict[Path, list[Callable[[], bool]]] = {}

@@ -13,20 +13,13 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from trev_jax import settings, storage
+from trev_jax import classifier, settings, storage
 from trev_jax.data.dataset import Dataset, Inputs
+from trev_jax.report import files
 
 # Where the config and the data lie may change; their content is compared instead.
 _LOCATIONS = ("name", "data.dir", "data.path", "data.corrections", "data.probabilities")
-_OUTPUTS = (
-    "checkpoints",
-    "label_issues.csv",
-    "metrics.jsonl",
-    "model.safetensors",
-    "report.html",
-    "results.json",
-    "transition.csv",
-)
+_OUTPUTS = ("checkpoints", "metrics.jsonl", classifier.FILE, *files.NAMES)
 
 
 def fingerprint(dataset: Dataset) -> str:

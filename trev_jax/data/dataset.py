@@ -14,9 +14,13 @@ class Stream(Protocol):
     def shape(self) -> tuple[int, ...]:
         """(examples, height, width, channels), as the equivalent uint8 array would have."""
 
+    @property
+    def dtype(self) -> np.dtype:
+        """Always uint8."""
+
     def __len__(self) -> int: ...
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         """The stream of these rows. Reads no image."""
 
     def batches(self, order: np.ndarray) -> Iterator[np.ndarray]:

@@ -30,6 +30,7 @@ class ImageStream:
     rows: np.ndarray
     image_shape: tuple[int, int, int]
     source_id: bytes
+    dtype = np.dtype(np.uint8)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -38,7 +39,7 @@ class ImageStream:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, rows: np.ndarray) -> Self:
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return dataclasses.replace(self, rows=self.rows[rows])
 
     def fingerprint(self) -> bytes:

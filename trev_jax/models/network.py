@@ -80,7 +80,7 @@ class Network:
 
 
 def _one_of(inputs: Inputs) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct((1, *inputs.shape[1:]), getattr(inputs, "dtype", jnp.uint8))
+    return jax.ShapeDtypeStruct((1, *inputs.shape[1:]), inputs.dtype)
 
 
 def _init(network: Network, example: jax.ShapeDtypeStruct, seed: int) -> tuple[Any, Any]:

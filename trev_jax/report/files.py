@@ -1,6 +1,5 @@
 """The result files of a workdir."""
 
-from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,13 @@ from trev_jax import spreadsheet, storage
 from trev_jax.report import page
 from trev_jax.report.findings import Findings
 
+NAMES = ("transition.csv", "label_issues.csv", "report.html", "results.json")
+
+
+def are_written(workdir: Path) -> bool:
+    """Whether `workdir` has every result file."""
+    return all((workdir / name).exists() for name in NAMES)
+
 
 def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
     """Writes the result files that `workdir` lacks, and returns the content of `results.json`.
@@ -19,18 +25,11 @@ def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
     `results.json` comes last, so that its presence marks a finished run.
     """
     workdir.mkdir(parents=True, exist_ok=True)
-    writers: dict[str, Callable[[Findings], str]] = {
-        "transition.csv": _transition_csv,
-        "label_issues.csv": _label_issues_csv,
-        "report.html": page.render,
-    }
-    for name, write in writers.items():
+    writers = (_transition_csv, _label_issues_csv, page.render, _results_json)
+    for name, write in zip(NAMES, writers, strict=True):
         if not (workdir / name).exists():
             storage.write_whole(workdir / name, write(findings))
-    path = workdir / "results.json"
-    if not path.exists():
-        storage.write_json(path, _results(findings))
-    return storage.read_json(path)
+    return storage.read_json(workdir / "results.json")
 
 
 def _transition_csv(findings: Findings) -> str:
@@ -43,9 +42,9 @@ def _label_issues_csv(findings: Findings) -> str:
     return spreadsheet.to_csv(findings.label_issues.sort_values("label_quality", kind="stable"))
 
 
-def _results(findings: Findings) -> dict[str, Any]:
+def _results_json(findings: Findings) -> str:
     issues = findings.label_issues
-    return _plain(
+    return storage.to_json(
         {
             "title": findings.title,
             "method": findings.method,
@@ -63,12 +62,3 @@ def _results(findings: Findings) -> dict[str, Any]:
             "transition_interval": findings.transition_interval,
         }
     )
-
-
-def _plain(value: Any) -> Any:
-    """`value` with arrays and their scalars as the lists and numbers that JSON takes."""
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value

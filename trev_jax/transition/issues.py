@@ -29,18 +29,24 @@ def label_issues(
       transition: A valid T.
       classes: What to call each class number.
     """
-    names = np.asarray(classes)
     rows, labelled = np.arange(len(labels)), labels >= 0
     true_class = true_class_posterior(posterior, labels, transition)
     quality = np.where(labelled, true_class[rows, labels], np.nan)
     true_class[rows[labelled], labels[labelled]] = -1
-    predicted = np.where(quality >= 0.5, labels, true_class.argmax(axis=1))
+    return frame(labels, quality, true_class.argmax(axis=1), classes)
+
+
+def frame(
+    labels: np.ndarray, quality: np.ndarray, rivals: np.ndarray, classes: ArrayLike
+) -> pd.DataFrame:
+    """The list of issues, from each label's chance of being right and the likeliest other class."""
+    names, labelled = np.asarray(classes), labels >= 0
     given = names[labels] if labelled.all() else np.where(labelled, names[labels].astype("O"), None)
     return pd.DataFrame(
         {
-            "index": rows,
+            "index": np.arange(len(labels)),
             "given_label": given,
-            "predicted_label": names[predicted],
+            "predicted_label": names[np.where(quality >= 0.5, labels, rivals)],
             "label_quality": quality,
             "is_label_issue": quality < 0.5,
         }

@@ -1,0 +1,86 @@
+"""What runs on public data and on a user's share: train by the config, save the model, sum up."""
+
+from collections.abc import Callable
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+
+from trev_jax import classifier, fitting, methods, settings
+from trev_jax.data.dataset import Inputs, NoisyData
+from trev_jax.methods import Result, Trainer
+from trev_jax.models.network import Network
+from trev_jax.report.findings import Findings
+from trev_jax.scores import EpochLog
+from trev_jax.training.checkpoint import Checkpoints, Epoch
+from trev_jax.transition.issues import label_issues
+
+
+def trainer(
+    config: ConfigDict,
+    network: Network,
+    data: NoisyData,
+    checkpoints: Checkpoints,
+    progress: bool,
+    on_epoch: Callable[[str, int, Epoch], None] | None = None,
+) -> Trainer:
+    """The trainer that `config` asks for."""
+    return Trainer(
+        network,
+        data,
+        seed=config.seed,
+        batch_size=config.batch_size,
+        checkpoints=checkpoints,
+        on_epoch=on_epoch,
+        progress=progress,
+    )
+
+
+def learn(
+    config: ConfigDict,
+    model: classifier.Classifier,
+    data: NoisyData,
+    inputs: Inputs,
+    codes: np.ndarray,
+    *,
+    title: str,
+    checkpoints: Checkpoints,
+    progress: bool,
+    true_transition: np.ndarray | None = None,
+) -> tuple[Result, Findings]:
+    """Runs the config's method, and writes the model and the log beside the checkpoints.
+
+    Args:
+      config: The method and its settings.
+      model: What to train.
+      data: The labelled examples.
+      inputs: Every example.
+      codes: Their class numbers, -1 for no label.
+      title: The name of the data.
+      checkpoints: In a folder of the workdir.
+      progress: Whether to show progress bars.
+      true_transition: To score the log by, once the method has ended.
+    """
+    workdir, names = checkpoints.folder.parent, [str(name) for name in model.classes.tolist()]
+    log = EpochLog(workdir / "metrics.jsonl")
+    own = trainer(config, model.network, data, checkpoints, progress, log)
+    result = fitting.fit(methods.get(config.method), settings.recipe(config), own, inputs, codes)
+    log.score(true_transition)
+    if jax.process_index() == 0:
+        model.trained(result).save(workdir / classifier.FILE)
+    return result, Findings(
+        title=title,
+        method=config.method,
+        seed=config.seed,
+        classes=names,
+        transition=result.transition,
+        label_issues=label_issues(result.posterior, codes, result.transition, names),
+        transition_initial=result.transition_initial,
+        slack=result.slack,
+        transition_interval=result.interval,
+        true_transition=true_transition,
+        stages=own.stages,
+        history=log.lines,
+        scores=result.facts,
+        notes=fitting.notes(result, data, codes, names),
+    )
