@@ -4,6 +4,7 @@ import jax
 import numpy as np
 import pytest
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 
 from benchmarks import cases
 from trev_jax import fitting, losses, models
@@ -16,7 +17,6 @@ from trev_jax.training.checkpoint import Checkpoints
 from trev_jax.transition import noise
 from trev_jax.transition.issues import label_issues
 
-# One shape throughout, so that the solver is compiled once.
 SIZE, CLASSES, FEATURES = 3000, 4, 20
 LOPSIDED = np.array([[0.6, 0.4, 0, 0], [0, 0.9, 0.1, 0], [0.1, 0.1, 0.7, 0.1], [0, 0, 0, 1]])
 
@@ -164,23 +164,24 @@ def test_the_solvers_loss_is_the_forward_loss():
     np.testing.assert_allclose(slope[0].T, gradient, atol=1e-5)
 
 
-def test_the_solver_agrees_with_scikit_learn_and_is_compiled_once():
-    from sklearn.linear_model import LogisticRegression
-
-    case = make(LOPSIDED)
-    inputs, masks = case.split.inputs, np.float32(np.arange(SIZE) % 3 != np.arange(3)[:, None])
-    features, compiled = full_batch.Features.of(inputs), []
-    weights, targets = np.zeros((3, CLASSES, FEATURES + 1), "f"), np.eye(CLASSES, dtype="f")
-    for penalty in np.float32([300, 30]):
-        weights, logits, _ = jax.device_get(
-            full_batch.solve(features, weights, masks, targets[:, case.labels], True, penalty)
-        )
-        compiled.append(full_batch.solve._cache_size())
-        peer = LogisticRegression(C=1 / penalty).fit(
-            inputs[masks[1] > 0], case.labels[masks[1] > 0]
-        )
-        np.testing.assert_allclose(softmax(logits[1].T, 1), peer.predict_proba(inputs), atol=0.02)
-    assert compiled[0] == compiled[1]
+@pytest.mark.parametrize(("size", "width"), [(5001, FEATURES), (700, FEATURES), (100, 150)])
+def test_the_solver_agrees_with_scikit_learn(size, width):
+    rng = np.random.default_rng(0)
+    examples = cases.gaussians(rng, size, features=width)
+    inputs, labels = examples.inputs + 3, cases.corrupt(examples.truth, LOPSIDED, rng)
+    fold, targets = rng.integers(3, size=size), np.eye(CLASSES)[:, labels]
+    features = full_batch.Features.of(inputs, fold)
+    weights = np.zeros((3, CLASSES, len(features.axes) + 1))
+    for penalty in (300, 30):
+        learners = [[1, 2], [0, 2], [0, 1]]
+        weights, _ = full_batch.solve(features, weights, learners, targets, True, penalty)
+        peer = LogisticRegression(C=1 / penalty, tol=1e-6, max_iter=1000)
+        expected = peer.fit(inputs[fold != 1], labels[fold != 1]).predict_proba(inputs)
+        dense = features.dense(weights[1])
+        found = softmax(inputs @ dense["kernel"] + dense["bias"], 1)
+        np.testing.assert_allclose(found, expected, atol=0.02)
+        held_out = softmax(features.held_out_logits(weights).T, 1)
+        np.testing.assert_allclose(held_out[fold == 1], found[fold == 1], atol=1e-4)
 
 
 def test_a_bad_mask_of_zeros_is_refused():

@@ -69,11 +69,11 @@ class Linear:
     def __init__(self, trainer: Trainer, recipe: Recipe) -> None:
         data, self._trainer = trainer.data, trainer
         self.revisions = recipe.revisions or 2
-        self._labels, self._fold = data.labels, folds(data, trainer.rng("folds"))
-        self._masks = (self._fold != np.arange(FOLDS)[:, None]).astype(np.float32)
-        self._features = full_batch.Features.of(self._prepared(data.inputs))
-        scatter = np.asarray(self._features.scatter)
-        self._weights: Any = np.zeros((FOLDS, data.num_classes, len(scatter) + 1), np.float32)
+        self._labels, fold = data.labels, folds(data, trainer.rng("folds"))
+        self._features = full_batch.Features.of(self._prepared(data.inputs), fold)
+        self._learners = [[k for k in range(FOLDS) if k != fold] for fold in range(FOLDS)]
+        scatter = self._features.scatter
+        self._weights = np.zeros((FOLDS, data.num_classes, len(scatter) + 1))
         self._penalty = 2 * float(scatter.sum()) / len(data.labels) or 1.0
         # Below this the penalty holds back no direction that the features really span.
         self._least = scatter[scatter >= 1e-6 * scatter.max()].min() / data.num_classes / 100
@@ -102,10 +102,10 @@ class Linear:
         return self._fit("revise", posterior, True, self._penalty)
 
     def classifier(self, posterior: np.ndarray) -> Model:
-        # Every fold on every row, so that the compiled solver serves again.
-        self._masks = np.ones_like(self._masks)
-        self._weights = np.repeat(self._weights.mean(0, keepdims=True), FOLDS, axis=0)
-        self._fit("revise", posterior, True, self._penalty)
+        # Twins on every row, so that the compiled code serves again.
+        self._learners = [self._learners[-1]] * FOLDS
+        self._weights = np.repeat(self._weights.mean(0, keepdims=True), FOLDS - 1, axis=0)
+        self._solve("revise", posterior, True, self._penalty)
         network = {"Dense_0": self._features.dense(self._weights[0])}
         return Model({"network": network}, {"network": {}}, None)
 
@@ -116,15 +116,18 @@ class Linear:
         return inputs.reshape(len(inputs), -1)
 
     def _fit(self, name: str, targets: np.ndarray, soft: bool, penalty: float) -> np.ndarray:
+        self._solve(name, targets, soft, penalty)
+        return self._features.held_out_logits(self._weights)
+
+    def _solve(self, name: str, targets: np.ndarray, soft: bool, penalty: float) -> None:
         began, stages = time.perf_counter(), self._trainer.stages
-        arguments = (self._masks, np.float32(targets), soft, np.float32(penalty))
-        solved = full_batch.solve(self._features, self._weights, *arguments)
-        self._weights, logits, steps = jax.device_get(solved)
+        self._weights, passes = full_batch.solve(
+            self._features, self._weights, self._learners, targets, soft, penalty
+        )
         if not stages or stages[-1]["name"] != name:
             stages.append({"name": name, "epochs": 0, "best_epoch": 0, "seconds": 0.0})
-        stages[-1]["best_epoch"] = stages[-1]["epochs"] = stages[-1]["epochs"] + int(steps)
+        stages[-1]["best_epoch"] = stages[-1]["epochs"] = stages[-1]["epochs"] + passes
         stages[-1]["seconds"] += time.perf_counter() - began
-        return np.take_along_axis(logits, self._fold[None, None], axis=0)[0]
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,9 @@
 """Checkpoints: one msgpack file a stage, replaced whole after every epoch."""
 
+import functools
+import hashlib
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,6 +14,7 @@ import numpy as np
 from flax import serialization
 
 from trev_jax import storage
+from trev_jax.training.stage import Stage
 from trev_jax.training.state import Model, TrainState
 
 
@@ -98,3 +103,20 @@ def read(path: Path) -> dict[str, Any]:
         ) from None
     storage.check_version(content, path)
     return content
+
+
+def key(stage: Stage, model: Model, context: tuple, arrays: tuple[np.ndarray, ...]) -> str:
+    """The name under which a stage from `model` is shared: a hash of all that is given."""
+    settings = {**vars(stage), "loss": _name(stage.loss), "compose": _name(model.compose)}
+    digest = hashlib.sha256(repr((settings, context)).encode())
+    for array in jax.tree.leaves((model, arrays)):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:24]
+
+
+def _name(function: Callable) -> str:
+    if isinstance(function, functools.partial):
+        return f"{_name(function.func)}{function.args}{function.keywords}"
+    name = getattr(function, "__qualname__", "<")
+    # Only a top-level function is known by its name; anything else is never shared across runs.
+    return f"{function.__module__}.{name}" if "<" not in name else f"{name}{time.time_ns()}"

@@ -12,6 +12,7 @@ from trev_jax.data.dataset import Inputs
 from trev_jax.models.network import Network, Variables
 from trev_jax.training import step
 
+_MOST_PADDED_BYTES = 1 << 25
 # Vmapped seeds are threads, which must not interleave their calls on the devices.
 _one_pass_at_a_time = threading.Lock()
 
@@ -37,11 +38,22 @@ class Feed:
         self._own = [device.process_index == jax.process_index() for device in self.devices]
         mesh = Mesh(np.array(self.devices)[self._own], (step.AXIS,))
         self._everywhere = NamedSharding(mesh, PartitionSpec())
-        self._inputs = self.replicate(inputs) if self.resident else inputs
+        self._inputs = self.place(inputs) if self.resident else inputs
 
     def replicate(self, tree: Any) -> Any:
         """Places a tree as the step returns its state, so that the step is traced only once."""
         return jax.device_put(tree, self._everywhere)
+
+    def place(self, array: Any) -> jax.Array:
+        """Places an array that steps look rows up in.
+
+        A small one is padded to a round length, so that the folds of a cross-validation, which
+        differ by a row or so, share their compiled code.
+        """
+        if array.nbytes < _MOST_PADDED_BYTES:
+            spare = -len(array) % max(1 << len(array).bit_length() >> 4, 1)
+            array = np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))
+        return self.replicate(array)
 
     def sources(self, order: np.ndarray) -> Iterator[step.Source]:
         """A source for each call of `order`, which is rows as (calls, steps, batch)."""

@@ -1,58 +1,97 @@
-"""Linear classifiers by full-batch L-BFGS, for all folds in one matrix product.
+"""Linear classifiers by full-batch L-BFGS, for all folds in one pass over the examples.
 
-Arrays over examples are (classes, examples), and logits (folds, classes, examples).
+The examples lie on the device in blocks of one size, and only a block's gradient is compiled. So
+the compiled code serves any number of examples, and its arrays stay in the processor's cache.
+Arrays over examples are (classes, examples).
 """
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
+from scipy.optimize import OptimizeResult, minimize
+from threadpoolctl import ThreadpoolController
 
-_MOST_STEPS = 40
+_BLOCK_SIZES = (256, 2048)
+_MOST_PASSES = 40
 # A step that gains less than this, in nats an example, is the last.
 _TOLERANCE = 1e-4
+_BLAS = ThreadpoolController().select(user_api="blas")
+
+
+class Block(NamedTuple):
+    """Examples of one fold. `inputs` are centred, and filled up with zeros after the `rows`."""
+
+    fold: int
+    rows: np.ndarray
+    inputs: jax.Array
 
 
 class Features(NamedTuple):
-    """Centred features with their principal axes, along which the solver is preconditioned.
+    """The examples with their principal axes, along which the solver is preconditioned.
+
+    Weights are (models, classes, axes + 1): in the basis of the axes, and then a bias.
 
     Attributes:
-      inputs: (examples, features), centred.
+      blocks: The examples.
       mean: (features,), what was subtracted.
       axes: (axes, features), orthonormal.
       scatter: (axes,), the sum of squares along each axis.
     """
 
-    inputs: Any
-    mean: Any
-    axes: Any
-    scatter: Any
+    blocks: list[Block]
+    mean: np.ndarray
+    axes: np.ndarray
+    scatter: np.ndarray
 
     @classmethod
-    def of(cls, inputs: np.ndarray) -> "Features":
+    def of(cls, inputs: np.ndarray, fold: np.ndarray) -> "Features":
+        """From (examples, features), and the fold of each example."""
+        (count, width), blocks = inputs.shape, []
         mean = inputs.mean(0, dtype=float).astype(np.float32)
-        inputs = inputs - mean
-        if inputs.shape[1] <= len(inputs):
-            scatter, vectors = np.linalg.eigh((inputs.T @ inputs).astype(float))
+        size = _BLOCK_SIZES[count > 2 * _BLOCK_SIZES[1]]
+        for number in np.unique(fold).tolist():
+            members = np.flatnonzero(fold == number)
+            for rows in np.split(members, range(size, len(members), size)):
+                centred = np.zeros((size, width), np.float32)
+                np.subtract(inputs[rows], mean, out=centred[: len(rows)])
+                blocks.append(Block(number, rows, jax.device_put(centred)))
+        if width <= count:
+            parts = (np.asarray(block.inputs) for block in blocks)
+            scatter, vectors = np.linalg.eigh(sum((x.T @ x).astype(float) for x in parts))
             axes = vectors.T
         else:
-            _, singular, axes = np.linalg.svd(inputs, full_matrices=False)
+            _, singular, axes = np.linalg.svd(inputs - mean, full_matrices=False)
             scatter = singular**2
         if not np.isfinite(scatter).all():
             raise ValueError("The features hold missing or extreme values. Standardise them.")
-        parts = (inputs, mean, axes, np.maximum(scatter, 0))
-        return cls(*(jax.device_put(np.asarray(part, np.float32)) for part in parts))
+        return cls(blocks, mean, axes.astype(np.float32), scatter.clip(0).astype(np.float32))
+
+    def affine(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The kernels, (models, classes, features), and the biases, on the centred features."""
+        weights = weights.astype(np.float32)
+        return np.tensordot(weights[..., :-1], self.axes, 1), weights[..., -1]
 
     def dense(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """One fold's weights as the parameters of a dense layer on the features as given."""
-        kernel = (weights[:, :-1] @ np.asarray(self.axes)).T
-        return {"kernel": kernel, "bias": weights[:, -1] - np.asarray(self.mean) @ kernel}
+        """One model's weights as the parameters of a dense layer on the features as given."""
+        kernel, bias = self.affine(weights)
+        return {"kernel": kernel.T, "bias": bias - kernel @ self.mean}
+
+    def held_out_logits(self, weights: np.ndarray) -> np.ndarray:
+        """Each example's logits from the model that has its fold's number."""
+        kernels, biases = self.affine(weights)
+        logits = np.empty((weights.shape[1], sum(len(b.rows) for b in self.blocks)), np.float32)
+        for fold, rows, inputs in self.blocks:
+            logits[:, rows] = np.asarray(_logits(kernels[fold], biases[fold], inputs))[
+                :, : len(rows)
+            ]
+        return logits
 
 
 def loss_and_slope(logits: jax.Array, targets: jax.Array, soft: Any) -> tuple[jax.Array, jax.Array]:
-    """Each example's loss, (folds, examples), and its gradient in the logits.
+    """Each example's loss, (models, examples), and its gradient in the logits.
 
     With `soft` it is the cross-entropy against `targets`. Without, it is the forward loss, and an
     example's targets are its label's column of T.
@@ -66,60 +105,87 @@ def loss_and_slope(logits: jax.Array, targets: jax.Array, soft: Any) -> tuple[ja
 
 
 @jax.jit
+def _logits(kernel: Any, bias: Any, inputs: jax.Array) -> jax.Array:
+    product = kernel.reshape(bias.size, -1) @ inputs.T
+    return product.reshape(*bias.shape, -1) + bias[..., None]
+
+
+@jax.jit
+def _add_block(
+    sums: tuple, affine: tuple, inputs: jax.Array, targets: jax.Array, count: int, soft: bool
+) -> tuple:
+    """Adds the loss of a block's first `count` examples, and its gradient in `affine`."""
+    loss, slope = loss_and_slope(_logits(*affine, inputs), targets, soft)
+    real = jnp.arange(len(inputs)) < count
+    loss, slope = jnp.where(real, loss, 0), jnp.where(real, slope, 0)
+    by_kernel = (slope.reshape(-1, len(inputs)) @ inputs).reshape(affine[0].shape)
+    return sums[0] + loss.sum(), sums[1] + by_kernel, sums[2] + slope.sum(2)
+
+
 def solve(
-    features: Features, weights: Any, masks: Any, targets: Any, soft: Any, penalty: Any
-) -> tuple[jax.Array, jax.Array, Any]:
-    """Minimises each fold's summed loss plus `penalty / 2` times its squared weights.
+    features: Features,
+    weights: np.ndarray,
+    learners: Sequence[list[int]],
+    targets: np.ndarray,
+    soft: bool,
+    penalty: float,
+) -> tuple[np.ndarray, int]:
+    """Minimises each model's summed loss plus `penalty / 2` times its squared weights.
 
     Args:
       features: The examples.
-      weights: (folds, classes, axes + 1), where to start. The last of each is the bias.
-      masks: (folds, examples), 1 where a fold trains on an example.
+      weights: Where to start.
+      learners: For each fold, the models that train on it.
       targets: (classes, examples); see `loss_and_slope`.
       soft: Which loss; see `loss_and_slope`.
       penalty: The strength of the L2 penalty.
 
     Returns:
-      The weights, their logits, and the number of steps taken.
+      The weights, and the number of passes over the examples.
     """
-    folds, classes, _ = weights.shape
-    penalties = jnp.append(jnp.full_like(features.scatter, penalty), 0.01)
+    classes, count = targets.shape
+    penalties = np.append(np.full(len(features.scatter), penalty), 0.01)
     # Roughly the root of the inverse Hessian, which is diagonal along the principal axes.
-    scale = jax.lax.rsqrt(0.1 / classes * jnp.append(features.scatter, masks.shape[1]) + penalties)
+    scale = (0.1 / classes * np.append(features.scatter, count) + penalties) ** -0.5
+    # SciPy's first step has length 1, and that is to be about a useful one.
+    scale *= count**0.5 / 5
+    folds: list[list[tuple]] = [[] for _ in learners]
+    for fold, rows, inputs in features.blocks:
+        own = targets[:, np.resize(rows, len(inputs))].astype(np.float32)
+        folds[fold].append((inputs, jax.device_put(own), len(rows)))
 
-    def logits(weights: jax.Array) -> jax.Array:
-        kernel = weights[..., :-1].reshape(folds * classes, -1) @ features.axes
-        return (kernel @ features.inputs.T).reshape(folds, classes, -1) + weights[..., -1:]
+    def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
+        now = point.reshape(weights.shape) * scale
+        (kernels, biases), pending = features.affine(now), []
+        for models, blocks in zip(learners, folds, strict=True):
+            affine = (kernels[models], biases[models])
+            affine, sums = jax.device_put((affine, (np.float32(0), 0 * affine[0], 0 * affine[1])))
+            for block in blocks:
+                sums = _add_block(sums, affine, *block, soft)
+            pending.append(sums)
+        value = (penalties * now**2).sum() / 2
+        by_kernels, by_biases = np.zeros_like(kernels), np.zeros_like(biases)
+        for models, (loss, by_kernel, by_bias) in zip(
+            learners, jax.device_get(pending), strict=True
+        ):
+            value += loss
+            by_kernels[models] += by_kernel
+            by_biases[models] += by_bias
+        gradient = np.dstack([np.tensordot(by_kernels, features.axes.T, 1), by_biases])
+        return value, ((gradient + penalties * now) * scale).ravel()
 
-    def evaluate(point: jax.Array) -> tuple[jax.Array, jax.Array]:
-        weights = point * scale
-        loss, slope = loss_and_slope(logits(weights), targets, soft)
-        slope = (slope * masks[:, None]).reshape(folds * classes, -1)
-        by_kernel = slope @ features.inputs @ features.axes.T
-        gradient = jnp.c_[by_kernel, slope.sum(1)].reshape(weights.shape) + penalties * weights
-        return (loss * masks).sum() + (penalties * weights**2).sum() / 2, gradient * scale
+    values: list[float] = []
+    least_gain = _TOLERANCE * sum(len(learners[b.fold]) * len(b.rows) for b in features.blocks)
 
-    # Halving a step that fails takes a fraction of the compile time of optax's line searches,
-    # and one pass over the examples a step.
-    lbfgs = optax.lbfgs(1.0, linesearch=None)
+    def stop_when_flat(intermediate_result: OptimizeResult) -> None:
+        values.append(intermediate_result.fun)
+        if len(values) > 3 and values[-2] - values[-1] < least_gain:
+            raise StopIteration
 
-    def advance(carry: tuple) -> tuple:
-        steps, _, value, point, move, state = carry
-        new_value, gradient = evaluate(point + move)
-        new_move, new_state = lbfgs.update(gradient, state, point + move)
-        # The forward loss is not convex, so the proposed move may point uphill.
-        new_move *= jnp.where(jnp.vdot(new_move, gradient) > 0, -1, 1)
-        gain = value - new_value
-        done = (steps > 3) & (jnp.abs(gain) < _TOLERANCE * masks.sum())
-        taken, halved = (
-            (new_value, point + move, new_move, new_state),
-            (value, point, move / 2, state),
+    start, options = (weights / scale).ravel(), {"maxfun": _MOST_PASSES}
+    # Idle BLAS threads spin, and would take half of XLA's cores.
+    with _BLAS.limit(limits=1):
+        found = minimize(
+            evaluate, start, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options
         )
-        return steps + 1, done, *jax.tree.map(lambda a, b: jnp.where(gain > 0, a, b), taken, halved)
-
-    start = weights / scale
-    carry = (0, False, jnp.float32(jnp.inf), start, jnp.zeros_like(start), lbfgs.init(start))
-    steps, _, _, point, _, _ = jax.lax.while_loop(
-        lambda carry: (carry[0] < _MOST_STEPS) & ~carry[1], advance, carry
-    )
-    return point * scale, logits(point * scale), steps
+    return found.x.reshape(weights.shape) * scale, found.nfev

@@ -1,8 +1,6 @@
 """The epoch loop that every method runs its stages on."""
 
 import copy
-import functools
-import hashlib
 import operator
 import sys
 import time
@@ -17,7 +15,7 @@ from tqdm.auto import tqdm
 
 from trev_jax.data.dataset import Labelled, NoisyData
 from trev_jax.models.network import Network
-from trev_jax.training import lockstep, step
+from trev_jax.training import checkpoint, lockstep, step
 from trev_jax.training.checkpoint import Checkpoints, Epoch, Progress
 from trev_jax.training.feed import Feed
 from trev_jax.training.stage import Stage
@@ -146,7 +144,7 @@ class Trainer:
         key: str,
         began: float,
     ) -> None:
-        state, labels = self._feed.replicate((progress.state, targets))
+        state, labels = self._feed.replicate(progress.state), self._feed.place(targets)
         epochs, done = stage.schedule.epochs, len(progress.epochs)
         steps = len(self._feed.batched(self.data.train))
         with tqdm(
@@ -238,18 +236,10 @@ class Trainer:
         """A hash of what decides a stage's outcome on this data set; empty if it is not shared."""
         if not (self._checkpoints and self._checkpoints.shared) or clean or self._other_inputs:
             return ""
-        settings = {**vars(stage), "loss": _name(stage.loss), "compose": _name(model.compose)}
-        context = (
-            self.seed,
-            self._feed.batch_size,
-            self.network.pipeline,
-            repr(self.network.module),
-        )
-        digest = hashlib.sha256(repr((settings, context)).encode())
-        data = self.data
-        for array in jax.tree.leaves((model, targets, data.labels, data.train, data.validation)):
-            digest.update(np.ascontiguousarray(array).data)
-        return digest.hexdigest()[:24]
+        data, network = self.data, self.network
+        context = (self.seed, self._feed.batch_size, network.pipeline, repr(network.module))
+        arrays = (targets, data.labels, data.train, data.validation)
+        return checkpoint.key(stage, model, context, arrays)
 
 
 def _best_epoch(stage: Stage, epochs: list[Epoch]) -> int:
@@ -261,11 +251,3 @@ def _best_epoch(stage: Stage, epochs: list[Epoch]) -> int:
         for epoch in epochs
     ]
     return scores.index(min(scores)) + 1
-
-
-def _name(function: Callable) -> str:
-    if isinstance(function, functools.partial):
-        return f"{_name(function.func)}{function.args}{function.keywords}"
-    name = getattr(function, "__qualname__", "<")
-    # Only a top-level function is known by its name; anything else is never shared across runs.
-    return f"{function.__module__}.{name}" if "<" not in name else f"{name}{time.time_ns()}"

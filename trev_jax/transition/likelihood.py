@@ -67,6 +67,7 @@ def posterior(probs: np.ndarray, labels: np.ndarray, transition: np.ndarray) -> 
 
 def tally(weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Sums a posterior into counts of (true class, given label)."""
+    labels = labels.astype(np.intp, copy=False)  # Once, and not for each row.
     return np.stack([np.bincount(labels, row, len(weights)) for row in weights])
 
 
