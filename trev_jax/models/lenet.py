@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from trev_jax.models import pooled_conv
+from trev_jax.models.products import by_kernel
 
 # A CPU takes the batch in pieces of this size: they fit its cache, and can run side by side.
 _PIECE = 64
@@ -47,14 +48,18 @@ class LeNet(nn.Module):
 
 def _by_products(params: dict[str, Any], images: jax.Array) -> jax.Array:
     """The same function, with the batch as the last axis throughout."""
+    height, width = (side // 2 for side in images.shape[1:3])
+    mixing = pooled_conv.spectrum(params["Conv_1"]["kernel"], height, width)
 
     def features(piece: jax.Array) -> jax.Array:
         x = pooled_conv.batch_last(piece, padding=2)
-        x = nn.relu(pooled_conv.by_patches(x, **params["Conv_0"]))
-        return nn.relu(pooled_conv.by_frequencies(x, **params["Conv_1"])).reshape(-1, len(piece))
+        x = pooled_conv.by_patches(x, **params["Conv_0"])
+        return pooled_conv.by_frequencies(x, mixing, params["Conv_1"]["bias"]).reshape(
+            -1, len(piece)
+        )
 
     def dense(name: str, x: jax.Array) -> jax.Array:
-        return params[name]["kernel"].T @ x + params[name]["bias"][:, None]
+        return by_kernel(params[name]["kernel"], x) + params[name]["bias"][:, None]
 
     pieces = jnp.split(images, list(range(_PIECE, len(images), _PIECE)))
     x = jnp.concatenate([features(piece) for piece in pieces], axis=1)

@@ -1,4 +1,4 @@
-"""A 5×5 convolution with 2×2 max pooling as matrix products, for the CPU.
+"""A 5×5 convolution with ReLU and 2×2 max pooling as matrix products, for the CPU.
 
 XLA's CPU gradients of convolution and pooling are slow, and its matrix product is fast. Both forms
 here take the parameters of `nn.Conv` and pad nothing. Activations are (rows, columns, channels,
@@ -6,9 +6,13 @@ batch): with the batch last, data moves in whole vectors, and pooling is an elem
 four slabs.
 """
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+
+from trev_jax.models.products import by_constant, by_kernel
 
 
 def batch_last(images: jax.Array, padding: int) -> jax.Array:
@@ -21,7 +25,7 @@ def batch_last(images: jax.Array, padding: int) -> jax.Array:
 
 
 def by_patches(x: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
-    """`max_pool(conv(x))` for few input channels.
+    """`max_pool(relu(conv(x)))` for few input channels.
 
     The four outputs of a pooling window come from one 6×6 patch, so one product gives all four,
     for 36/25 of the needed arithmetic.
@@ -35,72 +39,75 @@ def by_patches(x: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
         [jnp.pad(kernel, ((i, 1 - i), (j, 1 - j), (0, 0), (0, 0))) for i in (0, 1) for j in (0, 1)]
     )
     weights = shifted.transpose(0, 4, 1, 2, 3).reshape(4 * features, -1)
-    window = (weights @ patches.reshape(36 * channels, -1)).reshape(4, features, -1)
-    pooled = _largest(window) + bias[:, None]
+    window = (weights @ patches.reshape(36 * channels, -1)).reshape(2, 1, 2, 1, features, -1)
+    pooled = _pool(window, bias)
     return pooled.reshape(features, rows, columns, batch).transpose(1, 2, 0, 3)
 
 
-def by_frequencies(x: jax.Array, kernel: jax.Array, bias: jax.Array) -> jax.Array:
-    """`max_pool(conv(x))` for more channels, at a third of the arithmetic of `by_patches`.
+def spectrum(kernel: jax.Array, height: int, width: int) -> jax.Array:
+    """The kernel for `by_frequencies` on inputs of this size: a matrix for each frequency."""
+    down, across = _waves(height // 2 * 2)[: height // 2, :5], _waves(width // 2 * 2)[:, :5]
+    turns = _real(np.einsum("fs,gt->fgst", down, across).conj()).astype(kernel.dtype)
+    mixing = jnp.einsum("abfgst,stco->fgbcao", turns, kernel)
+    return mixing.reshape(-1, 2 * kernel.shape[2], 2 * kernel.shape[3])
 
-    In a Fourier basis a shift only rotates each frequency's cosine and sine. So convolving mixes
-    the channels and the 2×2 phases of each pair of frequencies: one small product for each pair.
+
+def by_frequencies(x: jax.Array, mixing: jax.Array, bias: jax.Array) -> jax.Array:
+    """`max_pool(relu(conv(x)))` for more channels, at half the arithmetic of `by_patches`.
+
+    In a Fourier basis, convolving only mixes the channels of each frequency: one small complex
+    product for each. Every transform is a product on a leading axis, so nothing is transposed.
     """
     rows, columns = ((side - 4) // 2 for side in x.shape[:2])
     x = x[: 2 * rows + 4, : 2 * columns + 4]
-    (height, width, channels, batch), features = x.shape, kernel.shape[-1]
-    down, down_shift, down_back = (m.astype(x.dtype) for m in _fourier(height))
-    across, across_shift, across_back = (m.astype(x.dtype) for m in _fourier(width))
-    mixing = jnp.einsum("aift,bjgs,tsco->fgaboijc", down_shift, across_shift, kernel)
+    (height, width, channels, batch), features = x.shape, len(bias)
+    # Odd multiples of π / height come in conjugate pairs, so half of them describe real rows.
+    down, across = _waves(height)[: height // 2], _waves(width)
+    along_rows = _real(down)[:, 0].swapaxes(0, 1).reshape(height, height)
+    along_columns = _real(across).transpose(2, 0, 1, 3).reshape(2 * width, 2, width)
+    # The way back is the transpose, at the outputs that do not wrap around, even ones first.
+    back_rows = along_rows[:, _evens_first(2 * rows)].T * (2 / height)
+    back_columns = along_columns[..., _evens_first(2 * columns)].reshape(2 * width, -1).T / width
 
-    def along_both(first: np.ndarray, second: np.ndarray, grid: jax.Array) -> jax.Array:
-        """Transforms the two leading axes, and swaps them."""
-        return jnp.tensordot(second, jnp.tensordot(first, grid, 1).swapaxes(0, 1), 1)
-
-    spectrum = along_both(down, across, x.reshape(height, width, -1))
-    spectrum = spectrum.reshape(width // 2, 2, height // 2, 2, -1).transpose(2, 0, 3, 1, 4)
-    mixed = mixing.reshape(-1, 4 * features, 4 * channels) @ spectrum.reshape(
-        -1, 4 * channels, batch
-    )
-    mixed = mixed.reshape(height // 2, width // 2, 2, 2, -1).transpose(1, 3, 0, 2, 4)
-    outputs = along_both(across_back, down_back, mixed.reshape(width, height, -1))
-    window = outputs.reshape(2, rows, 2, columns, -1).swapaxes(1, 2).reshape(4, -1, features, batch)
-    return (_largest(window) + bias[:, None]).reshape(rows, columns, features, batch)
+    x = by_constant(along_rows, x.reshape(height, -1))
+    x = by_constant(along_columns.reshape(2 * width, -1), x.reshape(rows + 2, 2 * width, -1))
+    x = by_kernel(mixing, x.reshape(-1, 2 * channels, batch))
+    x = by_constant(back_columns, x.reshape(rows + 2, 2 * width, -1))
+    x = by_constant(back_rows, x.reshape(height, -1))
+    return _pool(x.reshape(2, rows, 2, columns, features, batch), bias)
 
 
-def _fourier(size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """An orthonormal real Fourier basis of an even size, and what is needed to convolve in it.
+def _waves(size: int) -> np.ndarray:
+    """(frequencies, positions): a Fourier basis at the odd multiples of π / size."""
+    return np.exp(-1j * np.pi / size * np.outer(np.arange(1, 2 * size, 2), np.arange(size)))
 
-    Frequencies are odd multiples of π / size, so that every one has both a cosine and a sine.
 
-    Returns:
-      The basis, (size, size); the rotation by each of 5 shifts, (2, 2, size / 2, 5); and the way
-      back to the outputs that do not wrap around, even ones first, (size - 4, size).
+def _real(factors: np.ndarray) -> np.ndarray:
+    """Complex factors as (2, 2, …) matrices that act on real and imaginary parts."""
+    return np.array([[factors.real, -factors.imag], [factors.imag, factors.real]])
+
+
+def _evens_first(size: int) -> np.ndarray:
+    return np.r_[0:size:2, 1:size:2]
+
+
+@jax.custom_gradient
+def _pool(window: jax.Array, bias: jax.Array) -> tuple[jax.Array, Any]:
+    """ReLU of the bias plus the maximum of (2, rows, 2, columns, features, batch) over its 2s.
+
+    The gradient goes to the first slab that attains the maximum, as in pooling.
     """
-    angle = np.pi / size * np.outer(np.arange(1, size, 2), np.arange(size))
-    cos, sin = np.cos(angle), np.sin(angle)
-    basis = np.stack([cos, sin], axis=1).reshape(size, size) * np.sqrt(2 / size)
-    shifts = np.array([[cos, sin], [-sin, cos]])[..., :5]
-    return basis, shifts, basis.T[np.r_[0 : size - 4 : 2, 1 : size - 4 : 2]]
+    slabs = [window[i, :, j] for i in (0, 1) for j in (0, 1)]
+    top = jnp.maximum(jnp.maximum(*slabs[:2]), jnp.maximum(*slabs[2:]))
+    pooled = jnp.maximum(top + bias[:, None], 0)
 
+    def backward(gradient: jax.Array) -> tuple[jax.Array, jax.Array]:
+        winner = jnp.full_like(top, 3)
+        for place in (2, 1, 0):
+            winner = jnp.where(slabs[place] == top, place, winner)
+        gradient = jnp.where(pooled > 0, gradient, 0)
+        i, j = (jax.lax.broadcasted_iota(top.dtype, window.shape, axis) for axis in (0, 2))
+        won = winner[None, :, None] == 2 * i + j
+        return jnp.where(won, gradient[None, :, None], 0), gradient.sum((0, 1, 3))
 
-@jax.custom_vjp
-def _largest(window: jax.Array) -> jax.Array:
-    """The maximum of four slabs. Its gradient goes to the first that attains it, as in pooling."""
-    return jnp.maximum(jnp.maximum(window[0], window[1]), jnp.maximum(window[2], window[3]))
-
-
-def _largest_forward(window: jax.Array) -> tuple[jax.Array, jax.Array]:
-    top = _largest(window)
-    winner = jnp.full_like(top, 3)
-    for place in (2, 1, 0):
-        winner = jnp.where(window[place] == top, place, winner)
-    return top, winner
-
-
-def _largest_backward(winner: jax.Array, gradient: jax.Array) -> tuple[jax.Array]:
-    place = jax.lax.broadcasted_iota(winner.dtype, (4, *winner.shape), 0)
-    return (jnp.where(winner[None] == place, gradient[None], 0),)
-
-
-_largest.defvjp(_largest_forward, _largest_backward)
+    return pooled, backward

@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from trev_jax.models.products import by_constant
+
 _TILE = 4
 # Where polynomials are evaluated, besides infinity.
 _POINTS = (0.0, 1.0, -1.0, 0.5, -2.0)
@@ -54,27 +56,15 @@ def _winograd(x: jax.Array, kernel: jax.Array, stride: int) -> jax.Array:
     # The input becomes (row point, row tile, column point, column tile, batch, channels). Copying
     # the kernel for each row tile is cheaper than moving the two point axes together.
     row_taps = np.repeat(taps, len(read_rows) // len(taps), axis=0)
-    weights = _apply(np.kron(row_taps, taps), kernel.reshape(9, -1))
+    weights = by_constant(np.kron(row_taps, taps), kernel.reshape(9, -1))
     weights = weights.reshape(len(weights), channels, -1)
 
-    x = _apply(read_rows, x.reshape(rows, -1))
-    x = _apply(read_columns, x.reshape(len(read_rows), columns, -1))
+    x = by_constant(read_rows, x.reshape(rows, -1))
+    x = by_constant(read_columns, x.reshape(len(read_rows), columns, -1))
     x = x.reshape(len(weights), -1, channels) @ weights
-    x = _apply(write_columns, x.reshape(len(read_rows), len(read_columns), -1))
-    x = _apply(write_rows, x.reshape(len(read_rows), -1))
+    x = by_constant(write_columns, x.reshape(len(read_rows), len(read_columns), -1))
+    x = by_constant(write_rows, x.reshape(len(read_rows), -1))
     return x.reshape(len(write_rows), len(write_columns), batch, -1)
-
-
-def _apply(matrix: np.ndarray, x: jax.Array) -> jax.Array:
-    """`matrix @ x`, with a gradient that transposes the constant ahead of time.
-
-    XLA's fastest product does not take a transposed left operand.
-    """
-
-    def product(left: np.ndarray, right: jax.Array) -> jax.Array:
-        return jnp.broadcast_to(left, (*right.shape[:-2], *left.shape)) @ right
-
-    return jax.custom_gradient(lambda x: (product(matrix, x), lambda g: product(matrix.T, g)))(x)
 
 
 @functools.cache
