@@ -8,18 +8,16 @@ one that warms up, and the median counts.
 """
 
 import argparse
-import statistics
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import torch
 from torch import nn
 
+from benchmarks import measure
 from trev_jax import load_config, load_data, losses, models, settings
 from trev_jax.data import split
 from trev_jax.data.dataset import NoisyData
@@ -77,21 +75,14 @@ def main() -> None:
     mnist, rng = load_data(load_config("mnist")), np.random.default_rng(0)
     labels = noise.corrupt(mnist.labels, TRANSITION, rng)
     data = NoisyData(mnist.inputs, labels, 10, *split.hold_out(len(labels), 0.1, rng))
-    square = jnp.ones((2048, 2048))
     with tempfile.TemporaryDirectory() as folder:
         runs = {
             "trev_jax": our_epoch(data, Path(folder)),
             "PyTorch": torch_epoch(data, Path(folder)),
-            "matmul": lambda: (square @ square).block_until_ready(),
+            "matmul": measure.matmul(),
         }
-        seconds: dict[str, list[float]] = {name: [] for name in runs}
-        for _ in range(1 + rounds):
-            for name, run in runs.items():
-                began = time.perf_counter()
-                run()
-                seconds[name].append(time.perf_counter() - began)
-    median = {name: statistics.median(times[1:]) for name, times in seconds.items()}
-    peak = 2 * len(square) ** 3 / median["matmul"]
+        median = measure.side_by_side(runs, rounds)
+    peak = measure.MATMUL_FLOPS / median["matmul"]
     least = 2 * MULTIPLY_ADDS * len(data.train) / peak
     print(f"jax {jax.__version__}, torch {torch.__version__}, matmul {peak / 1e9:.0f} GFLOP/s")
     for name in ("trev_jax", "PyTorch"):

@@ -3,24 +3,23 @@
     python -m benchmarks.resnet_step [--batch 128] [--steps 3] [--rounds 3]
 
 Both sides run forward, backward and SGD with momentum and weight decay on the CPU. Ours runs
-inside `lax.fori_loop` under `pmap`, as in training. Rounds alternate, and the best one counts.
+inside `lax.fori_loop` under `pmap`, as in training. Rounds alternate, and the median counts.
 GFLOP/s counts the arithmetic of direct convolution, so Winograd's method, which needs less, can
 exceed the plain matrix product.
 """
 
 import argparse
 import os
-import time
 from collections.abc import Callable
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks import measure
 from trev_jax.models import resnet
 
 
@@ -115,36 +114,23 @@ def main() -> None:
     parser.add_argument("--batch", type=int, default=128)
     parser.add_argument("--steps", type=int, default=3, help="steps in a round")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--cpu-time", action="store_true", help="for one busy core, with taskset")
     args = parser.parse_args()
-    clock = time.process_time if args.cpu_time else time.perf_counter
     jax.config.update("jax_platforms", "cpu")
 
     rng = np.random.default_rng(0)
     images = rng.standard_normal((args.steps, args.batch, 32, 32, 3), np.float32)
     labels = rng.integers(10, size=(args.steps, args.batch))
     peer, flops = torch_steps(images, labels)
-    square = jnp.ones((2048, 2048))
-    runs = {
-        "trev_jax": jax_steps(images, labels),
-        "PyTorch": peer,
-        "matmul": lambda: (square @ square).block_until_ready(),
-    }
-    seconds = {name: [] for name in runs}
-    for _ in range(1 + args.rounds):
-        for name, run in runs.items():
-            start = clock()
-            run()
-            seconds[name].append(clock() - start)
-    best = {name: min(times[1:]) for name, times in seconds.items()}  # The first round warms up.
+    runs = {"trev_jax": jax_steps(images, labels), "PyTorch": peer, "matmul": measure.matmul()}
+    median = measure.side_by_side(runs, args.rounds)
 
     print(f"jax {jax.__version__}, torch {torch.__version__}, batch {args.batch}")
     print(f"{torch.get_num_threads()} of {os.cpu_count()} cores")
     for name in ("trev_jax", "PyTorch"):
-        step = best[name] / args.steps
+        step = median[name] / args.steps
         print(f"{name:9}{1e3 * step:8.0f} ms a step{flops / step / 1e9:8.1f} GFLOP/s")
-    print(f"{'matmul':27}{2 * len(square) ** 3 / best['matmul'] / 1e9:8.1f} GFLOP/s")
-    print(f"trev_jax runs at {best['PyTorch'] / best['trev_jax']:.2f} times PyTorch's speed.")
+    print(f"{'matmul':27}{measure.MATMUL_FLOPS / median['matmul'] / 1e9:8.1f} GFLOP/s")
+    print(f"trev_jax runs at {median['PyTorch'] / median['trev_jax']:.2f} times PyTorch's speed.")
 
 
 if __name__ == "__main__":

@@ -1,24 +1,26 @@
-"""The wall time and peak memory of one run from the command line, with nothing compiled before.
+"""The wall time and peak memory of a run from the command line, and of the same run again.
 
-python -m benchmarks.whole_run --config configs/mnist.py
+    python -m benchmarks.whole_run --config configs/mnist.py
+
+The first compiles everything. The second has a new workdir, and finds its code on disk.
 """
 
-import os
-import resource
-import subprocess
 import sys
 import tempfile
-import time
+from pathlib import Path
+
+from benchmarks import measure
+from trev_jax import storage
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "trev_jax.main", "--workdir", f"{folder}/run"]
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": f"{folder}/compiled"}
-        began = time.perf_counter()
-        subprocess.run([*command, *sys.argv[1:]], env=environment, check=True)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024  # Linux counts in KiB.
-    print(f"{time.perf_counter() - began:.0f} s, peak memory {peak / 1e9:.2f} GB")
+    with tempfile.TemporaryDirectory() as scratch:
+        for run in ("first", "second"):
+            workdir = Path(scratch, run)
+            words = ("--workdir", workdir, *sys.argv[1:])
+            cost = measure.cost("trev_jax.main", *words, cache=Path(scratch))
+            accuracy = storage.read_json(workdir / "results.json").get("test_accuracy")
+            print(f"{run}: {cost}, test accuracy {accuracy}", flush=True)
 
 
 if __name__ == "__main__":
