@@ -171,7 +171,7 @@ def test_the_solver_agrees_with_scikit_learn(size, width):
     inputs, labels = examples.inputs + 3, cases.corrupt(examples.truth, LOPSIDED, rng)
     fold, targets = rng.integers(3, size=size), np.eye(CLASSES)[:, labels]
     features = full_batch.Features.of(inputs, fold)
-    weights = np.zeros((3, CLASSES, len(features.axes) + 1))
+    weights = np.zeros((3, CLASSES, len(features.scatter) + 1))
     for penalty in (300, 30):
         learners = [[1, 2], [0, 2], [0, 1]]
         weights, _ = full_batch.solve(features, weights, learners, targets, True, penalty)

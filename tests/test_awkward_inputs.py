@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from trev_jax import config_checks, estimate_noise, settings
+from trev_jax import TRevisionClassifier, config_checks, estimate_noise, settings
 from trev_jax.data.user import cells, corrections, source, tables
 from trev_jax.report import page
 from trev_jax.report.findings import Findings
@@ -61,6 +61,14 @@ def test_corrections_are_refused_by_a_method_that_would_ignore_them():
     config.method, config.data.corrections = "ce", "list.csv"
     with pytest.raises(ValueError, match="ce would ignore it"):
         config_checks.refuse_unused(config)
+
+
+def test_the_estimator_names_a_setting_that_its_method_ignores():
+    with pytest.warns(UserWarning) as notes:
+        TRevisionClassifier(method="ce", reading="noise").fit(
+            np.eye(2).repeat(10, 0), [0] * 10 + [1] * 10
+        )
+    assert "reading is for auto; ce would ignore it." in [str(note.message) for note in notes]
 
 
 def test_corrected_labels_count_against_their_annotator():

@@ -10,7 +10,7 @@ from PIL import Image
 from tiny_encoders import write_dinov2
 
 from trev_jax import TRevisionClassifier, cli, command, main
-from trev_jax.data.user import corrections, source
+from trev_jax.data.user import corrections, limits, pictures, source
 
 NAMES = np.array(["07", "=1+1", "<b>x</b>"])
 TRUE = np.arange(300) % 3
@@ -137,6 +137,28 @@ def test_pictures_in_folders(tmp_path, flags, capsys):
         tmp_path / "photos/green/0.png"
     ).read_bytes()
     assert len(list((tmp_path / "fixed").rglob("*.png"))) == 90
+
+
+def test_streamed_pictures_give_the_result_of_those_in_memory(tmp_path, monkeypatch):
+    pytest.importorskip("grain", reason="Streaming needs the extra `stream`.")
+    rng = np.random.default_rng(0)
+    for row in range(60):
+        folder = tmp_path / "photos" / ("", "red", "green", "blue")[TRUE[row] + 1 if row else 0]
+        folder.mkdir(parents=True, exist_ok=True)
+        pixels = rng.integers(0, 50, (9, 7, 3)) + 200 * np.eye(3)[TRUE[row]]
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{row}.png")
+    for name in ("held", "streamed"):
+        trev(f"fit photos --encoder none --image-size 4 --method ce --workdir {name}")
+        trev(f"predict {name} photos --out {name}/predicted.csv")
+        monkeypatch.setattr(limits, "PIXEL_BYTES_HELD", 0)
+        monkeypatch.delattr(pictures.Pictures, "squares", raising=False)
+    for file in ("label_issues.csv", "predicted.csv"):
+        held, streamed = (pd.read_csv(f"{name}/{file}") for name in ("held", "streamed"))
+        pd.testing.assert_frame_equal(
+            held.sort_values("index", ignore_index=True),
+            streamed.sort_values("index", ignore_index=True),
+            atol=1e-4,
+        )
 
 
 def test_another_models_probabilities(frame, capsys):

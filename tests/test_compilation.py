@@ -46,7 +46,7 @@ def test_another_seed_and_noise_of_a_config(compiled, tmp_path):
 
 
 def test_a_second_command_finds_all_its_code_on_disk(tmp_path):
-    environment = problems.environment(XDG_CACHE_HOME=str(tmp_path))
+    environment = problems.environment(TREV_CACHE_DIR=str(tmp_path))
     del environment["JAX_COMPILATION_CACHE_DIR"]
     command = [sys.executable, "-m", "trev_jax.main", "--config", "configs/digits.py:quick"]
     kept = []
@@ -54,5 +54,5 @@ def test_a_second_command_finds_all_its_code_on_disk(tmp_path):
         subprocess.run(
             [*command, f"--config.seed={seed}"], cwd=tmp_path, env=environment, check=True
         )
-        kept.append(sorted(tmp_path.glob("trev_jax/compiled/*")))
+        kept.append(sorted(tmp_path.glob("compiled/*")))
     assert kept[0] and kept[0] == kept[1]

@@ -63,7 +63,7 @@ def test_fingerprint_follows_names_rows_and_size_but_not_the_folder(tmp_path):
 
 def test_without_grain_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "grain", None)
-    with pytest.raises(ValueError, match=r"trev-jax\[stream\]"):
+    with pytest.raises(ValueError, match="`stream` extra"):
         read_all(stream.from_files(["a"]))
 
 

@@ -28,6 +28,31 @@ def test_products_agree_with_convolutions(shape):
     chex.assert_trees_all_close(ours, reference, rtol=1e-3, atol=2e-5)
 
 
+def test_products_can_be_vmapped_over_seeds():
+    images = np.random.default_rng(0).normal(size=(4, 12, 12, 1)).astype(np.float32)
+    variables = jax.jit(jax.vmap(LeNet(3).init, (0, None)))(
+        jax.random.split(jax.random.key(0)), images
+    )
+    ours, reference = (
+        jax.vmap(value_and_gradient, (None, 0, None))(
+            LeNet(3, products=products), variables, images
+        )
+        for products in (True, False)
+    )
+    chex.assert_trees_all_close(ours, reference, rtol=1e-3, atol=2e-5)
+
+
+def test_bfloat16_rounds_the_logits_and_no_more():
+    images = np.random.default_rng(0).normal(size=(8, 28, 28, 1)).astype(np.float32)
+    variables = jax.jit(LeNet(3).init)(jax.random.key(0), images)
+    exact, rounded = (
+        jax.jit(LeNet(3, dtype, products=False).apply)(variables, images)
+        for dtype in ("float32", "bfloat16")
+    )
+    assert rounded.dtype == np.float32
+    assert 1e-4 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 0.03
+
+
 def test_has_the_parameters_of_the_paper():
     shapes = jax.eval_shape(LeNet(10).init, jax.random.key(0), np.zeros((1, 28, 28, 1), "f"))
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes)) == 61_706

@@ -213,7 +213,7 @@ def test_every_config_is_valid(name, variant):
 def test_the_paper_variant_is_the_published_schedule(name, model, estimate_epochs, quantile):
     config = load_config(f"{name}:paper")
     recipe = settings.recipe(config)
-    assert (config.model.name, config.batch_size, recipe.anchor_quantile) == (model, 128, quantile)
+    assert (config.model.name, config.batch_size, recipe.quantile(10)) == (model, 128, quantile)
     assert (recipe.estimate.epochs, recipe.estimate.learning_rate) == (estimate_epochs, 0.01)
     assert recipe.initialise == Schedule(200, 0.01, "sgd", 0.9, 1e-4, "steps", (40, 80))
     assert recipe.revise == Schedule(200, 5e-7, "adam", weight_decay=1e-4)

@@ -159,7 +159,7 @@ def test_a_tiny_trusted_set_does_not_ruin_the_matrix():
 
 
 def test_the_anchor_rank_stays_within_a_class():
-    quantiles = [methods.Recipe().for_classes(n).anchor_quantile for n in (2, 10, 100)]
+    quantiles = [methods.Recipe().quantile(n) for n in (2, 10, 100)]
     np.testing.assert_allclose(quantiles, [0.97, 0.97, 0.997])
 
 

@@ -49,25 +49,20 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
     assert any("Test accuracy" in output.get("text", "") for output in outputs)
 
 
-@pytest.mark.parametrize(
-    ("layer", "above"),
-    [
-        ("data", {"training", "methods", "models", "report"}),
-        ("report", {"training", "methods", "models"}),
-        ("transition", {"training", "methods", "report"}),
-        ("models", {"training", "methods", "report"}),
-        ("training", {"methods", "report"}),
-        ("methods", {"report"}),
-    ],
-)
-def test_imports_point_down(layer, above):
+# Each may import only what stands before it.
+LAYERS = ("storage", "spreadsheet", "plugins", "losses", "transition", "encoders", "data", "models")
+LAYERS += ("training", "methods")
+
+
+@pytest.mark.parametrize("layer", [*LAYERS[4:], "report"])
+def test_imports_point_down(layer):
     imported = set()
     for path in (ROOT / "trev_jax" / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module.startswith("trev_jax"):
                 imported |= {f"{node.module}.{name.name}".split(".")[1] for name in node.names}
-    entry_points = {"main", "cli", "sweep", "experiment", "estimator", "settings", "scores"}
-    assert imported and not imported & (above | entry_points)
+    highest = "data" if layer == "report" else layer
+    assert imported and imported <= {layer, *LAYERS[: LAYERS.index(highest) + 1]}
 
 
 def test_the_public_names():

@@ -17,6 +17,7 @@ from trev_jax import losses, methods, models
 from trev_jax.data.dataset import NoisyData
 from trev_jax.methods import Schedule, Stage, Trainer
 from trev_jax.models import resnet
+from trev_jax.models.lenet import LeNet
 from trev_jax.training import lockstep, step
 
 
@@ -39,13 +40,15 @@ def test_a_run_that_leaves_early_does_not_hold_up_the_others():
     chex.assert_trees_all_close(model, learn(0), atol=1e-4)
 
 
-@pytest.mark.parametrize("model", ["lenet", resnet.ResNet9(2, width=2, dtype="bfloat16")])
+@pytest.mark.parametrize(
+    "model", [LeNet(2, "bfloat16", products=False), resnet.ResNet9(2, width=2, dtype="bfloat16")]
+)
 def test_bfloat16_activations_leave_the_parameters_and_the_slack_in_float32(model):
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=64, dtype="i4")
     images = (rng.normal(size=(64, 12, 12, 1)) + 2 * labels[:, None, None, None] - 1).astype("f")
     data = NoisyData(images, labels, 2, np.arange(64), np.arange(64))
-    network = models.build(model, 2, dtype="bfloat16")
+    network = models.build(model, 2)
     trainer = Trainer(network, data, batch_size=16, devices=jax.devices()[:1])
     stage = Stage("joint", losses.reweight, Schedule(12, 0.01, "adam"), Schedule(12, 5e-7, "adam"))
     trained = trainer.run(stage, trainer.initial_model())

@@ -5,12 +5,11 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import jax
 from ml_collections import ConfigDict
 
-from trev_jax import settings
+from trev_jax import settings, storage
 
 
 def parse(
@@ -42,8 +41,7 @@ def parse(
 def cache_compilations() -> None:
     """Keeps compiled code on disk, so that a second run of the same shapes does not compile."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        jax.config.update("jax_compilation_cache_dir", str(home / "trev_jax" / "compiled"))
+        jax.config.update("jax_compilation_cache_dir", str(storage.cache_dir() / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 

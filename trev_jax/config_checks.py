@@ -1,5 +1,6 @@
 """Refusing settings that cannot be right, before any data is loaded."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ml_collections import ConfigDict
@@ -57,11 +58,18 @@ def check(config: ConfigDict) -> None:
 
 def refuse_unused(config: ConfigDict) -> None:
     """Refuses a setting that the method would ignore, as `noise_rate` typed for `noise.rate`."""
-    values, defaults = flatten(config), flatten(default_config())
+    for message in unused(config.method, flatten(config)):
+        raise ValueError(message)
+
+
+def unused(method: str, values: Mapping[str, Any]) -> Iterator[str]:
+    """A sentence on each of these keys that is off its default, and that `method` would ignore."""
+    defaults = flatten(default_config())
     for key, users in _USED_BY.items():
-        changed = values[key] is not None if defaults[key] is None else values[key] != defaults[key]
-        if changed and config.method in methods.METHODS and config.method not in users:
-            raise ValueError(f"{key} is for {', '.join(users)}; {config.method} would ignore it.")
+        value = values.get(key, defaults[key])
+        changed = value is not None if defaults[key] is None else value != defaults[key]
+        if changed and method in methods.METHODS and method not in users:
+            yield f"{key} is for {', '.join(users)}; {method} would ignore it."
 
 
 def _own_data_needs(config: ConfigDict) -> dict[str, tuple[str, bool]]:
@@ -69,16 +77,16 @@ def _own_data_needs(config: ConfigDict) -> dict[str, tuple[str, bool]]:
     if data.name != "custom":
         need = "left alone, except with configs/custom.py"
         return {f"data.{key}": (need, data[key] == value) for key, value in OWN_DATA.items()}
-    unused = "left alone for your own data"
+    alone = "left alone for your own data"
     return {
         "data.path": ("your file or folder", bool(data.path)),
         "data.decimal": ("a point or a comma", data.decimal in ("", ".", ",")),
         "data.image_size": ("from 0 to 1024", 0 <= data.image_size <= 1024),
-        "bound": (unused, not config.bound),
-        "noise.kind": (unused, config.noise.kind == "none"),
-        "data.remove_anchors": (unused, not data.remove_anchors),
-        "data.train_size": (unused, not data.train_size),
-        "data.trusted": (f"{unused}, which takes data.corrections", not data.trusted),
+        "bound": (alone, not config.bound),
+        "noise.kind": (alone, config.noise.kind == "none"),
+        "data.remove_anchors": (alone, not data.remove_anchors),
+        "data.train_size": (alone, not data.train_size),
+        "data.trusted": (f"{alone}, which takes data.corrections", not data.trusted),
     }
 
 

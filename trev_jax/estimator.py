@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trev_jax import classifier, fitting, methods, models
+from trev_jax import classifier, config_checks, fitting, methods, models
 from trev_jax.classifier import Classifier
 from trev_jax.data import labels as label_codes
 from trev_jax.data.user import features, pictures
@@ -36,7 +36,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         between classes, or `auto` to let the data decide.
       zeros: For `auto`, a boolean (classes, classes) mask of entries of T known to be zero.
       prior: For `auto`, the prior on the rows of T: `auto`, `none`, `shared` or `sparse`.
-      revisions: How often T is revised. None is the method's own number.
+      revisions: For `auto`, how often T is revised. None is its own number.
       noise_rate: For the methods that need it. None estimates it.
       classes: Every class, where some have no example or differ only in case.
       encoder: A pretrained encoder's folder, or its name on huggingface.co: a DINOv2 for uint8
@@ -46,7 +46,8 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
     Attributes:
       classes_: The labels, sorted or as declared.
       transition_: (classes, classes); row i holds the chance of each label for true class i.
-      transition_interval_: (2, classes, classes), the low and high ends of 90% intervals.
+      transition_interval_: (2, classes, classes), the low and high ends of 90% intervals. None
+        unless the method is `auto`.
       label_issues_: A data frame with a row for each example, in input order.
     """
 
@@ -128,6 +129,8 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         self._adopt(untrained.trained(result))
         issues = label_issues(result.posterior, codes, self.transition_, self.classes_)
         self.label_issues_ = fitting.vouch(issues, checked, self.classes_)
+        # No error, so that a grid search may cross every method with every setting.
+        notes += config_checks.unused(self.method, self.get_params(deep=False))
         for note in (*labels.notes, *notes, *fitting.notes(result, data, codes, self.classes_)):
             warnings.warn(note, stacklevel=2)
         return self
@@ -176,7 +179,6 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
 
     def _adopt(self, trained: Classifier) -> None:
         self._classifier, self.classes_ = trained, trained.classes
-        self.network_, self.variables_ = trained.network, trained.variables
         self.transition_, self.transition_interval_ = trained.transition, trained.interval
 
     def _recipe(self) -> Recipe:

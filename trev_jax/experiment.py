@@ -22,8 +22,8 @@ from trev_jax.methods import Result, Stage
 from trev_jax.models.network import Network
 from trev_jax.report import files
 from trev_jax.report.findings import Findings
-from trev_jax.scores import Truth
 from trev_jax.training.checkpoint import Checkpoints
+from trev_jax.truth import Truth
 
 
 def train_and_evaluate(
@@ -52,8 +52,10 @@ def train_and_evaluate(
 
 
 def load(config: ConfigDict) -> Dataset:
-    """The data set that `config` names."""
+    """The public data set that `config` names."""
     data = config.data
+    if data.name == "custom":
+        raise ValueError("load_data is for the public data sets, and this config is for your own.")
     dataset = public.load(data.name, data.dir, data.label_set, data.image_size)
     return synthetic.first(dataset, data.train_size, data.test_size)
 
@@ -114,7 +116,7 @@ def _learn(
     if config.data.trusted:
         dataset = synthetic.with_trusted(dataset, config.data.trusted, _rng(config, 1))
     data = _noisy_data(config, dataset, dataset.labels)
-    result, findings = learning.learn(
+    result, findings, log = learning.learn(
         config,
         _classifier(config, dataset, network),
         data,
@@ -123,15 +125,16 @@ def _learn(
         title=config.data.name,
         checkpoints=checkpoints,
         progress=progress,
-        true_transition=true_transition,
     )
 
     truth = Truth(dataset.clean_labels, true_transition, dataset.test)
+    log.score(truth.transition)
     issues = findings.label_issues.assign(index=positions)
     scores = truth.score(result, network, data.labels, issues["is_label_issue"].to_numpy())
     findings = dataclasses.replace(
         findings,
         label_issues=issues,
+        true_transition=truth.transition,
         scores={**scores, **findings.scores},
         example=functools.partial(_picture, source),
     )

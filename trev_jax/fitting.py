@@ -53,7 +53,7 @@ def fit(
     method: Method, recipe: Recipe, trainer: Trainer, inputs: Inputs, codes: np.ndarray
 ) -> Result:
     """Runs `method`, and extends its posterior to the examples that had no label."""
-    result = method(trainer, recipe.for_classes(trainer.data.num_classes))
+    result = method(trainer, recipe)
     if (unlabelled := codes < 0).any():
         posterior = np.empty((len(codes), trainer.data.num_classes), result.posterior.dtype)
         posterior[~unlabelled] = result.posterior

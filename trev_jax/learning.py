@@ -8,10 +8,10 @@ from ml_collections import ConfigDict
 
 from trev_jax import classifier, fitting, methods, settings
 from trev_jax.data.dataset import Inputs, NoisyData
+from trev_jax.epoch_log import EpochLog
 from trev_jax.methods import Result, Trainer
 from trev_jax.models.network import Network
 from trev_jax.report.findings import Findings
-from trev_jax.scores import EpochLog
 from trev_jax.training.checkpoint import Checkpoints, Epoch
 from trev_jax.transition.issues import label_issues
 
@@ -46,8 +46,7 @@ def learn(
     title: str,
     checkpoints: Checkpoints,
     progress: bool,
-    true_transition: np.ndarray | None = None,
-) -> tuple[Result, Findings]:
+) -> tuple[Result, Findings, EpochLog]:
     """Runs the config's method, and writes the model and the log beside the checkpoints.
 
     Args:
@@ -59,16 +58,14 @@ def learn(
       title: The name of the data.
       checkpoints: In a folder of the workdir.
       progress: Whether to show progress bars.
-      true_transition: To score the log by, once the method has ended.
     """
     workdir, names = checkpoints.folder.parent, [str(name) for name in model.classes.tolist()]
     log = EpochLog(workdir / "metrics.jsonl")
     own = trainer(config, model.network, data, checkpoints, progress, log)
     result = fitting.fit(methods.get(config.method), settings.recipe(config), own, inputs, codes)
-    log.score(true_transition)
     if jax.process_index() == 0:
         model.trained(result).save(workdir / classifier.FILE)
-    return result, Findings(
+    findings = Findings(
         title=title,
         method=config.method,
         seed=config.seed,
@@ -78,9 +75,9 @@ def learn(
         transition_initial=result.transition_initial,
         slack=result.slack,
         transition_interval=result.interval,
-        true_transition=true_transition,
         stages=own.stages,
         history=log.lines,
         scores=result.facts,
         notes=fitting.notes(result, data, codes, names),
     )
+    return result, findings, log

@@ -160,7 +160,7 @@ def _train(
         checked=data.corrected,
         validation_share=config.data.validation_share,
     )
-    _, findings = learning.learn(
+    _, findings, _ = learning.learn(
         config,
         model,
         noisy,

@@ -63,6 +63,7 @@ def default_config() -> ConfigDict:
                 "weights": "",
             },
             **dataclasses.asdict(Recipe()),
+            "anchor_quantile": config_dict.placeholder(float),
             "noise_rate": config_dict.placeholder(float),
             "zeros": config_dict.placeholder(object),
             "revisions": config_dict.placeholder(int),

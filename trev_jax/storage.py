@@ -1,12 +1,17 @@
-"""Writing files whole, and the version of the formats they are in."""
+"""Writing files whole, the version of their formats, and the place of the cache."""
 
 import json
-import operator
 import os
 from pathlib import Path
 from typing import Any
 
 FORMAT_VERSION = 1
+
+
+def cache_dir() -> Path:
+    """Where what can be made again is kept: features and compiled code."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("TREV_CACHE_DIR") or home / "trev_jax")
 
 
 def write_whole(path: Path, content: bytes | str) -> None:
@@ -27,9 +32,14 @@ def write_whole(path: Path, content: bytes | str) -> None:
 def to_json(content: dict[str, Any]) -> str:
     """`content` with the format version. Arrays and their scalars become lists and numbers."""
     versioned = {"format_version": FORMAT_VERSION, **content}
-    as_list = operator.methodcaller("tolist")
-    text = json.dumps(versioned, indent=2, ensure_ascii=False, allow_nan=False, default=as_list)
+    text = json.dumps(versioned, indent=2, ensure_ascii=False, allow_nan=False, default=_plain)
     return text + "\n"
+
+
+def _plain(value: Any) -> Any:
+    if not hasattr(value, "tolist"):
+        raise ValueError(f"{value!r:.80} cannot be written as JSON.")
+    return value.tolist()
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

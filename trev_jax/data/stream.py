@@ -2,9 +2,11 @@
 
 import dataclasses
 import hashlib
+import importlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import BinaryIO, Self
 
 import numpy as np
@@ -48,12 +50,7 @@ class ImageStream:
 
     def batches(self, order: np.ndarray) -> Iterator[np.ndarray]:
         """Yields a uint8 batch for each row of `order`, (steps, batch), reading ahead."""
-        try:
-            import grain
-        except ImportError:
-            raise ValueError(
-                "Streaming images from disk needs grain: pip install 'trev-jax[stream]'."
-            ) from None
+        grain = _grain()
         if order.size == 0:
             return
         # Pillow releases the GIL while it decodes and resizes, so threads are enough.
@@ -67,6 +64,22 @@ class ImageStream:
                 yield np.stack([next(iterator) for _ in range(order.shape[1])])
         finally:
             iterator.close()
+
+
+def _grain() -> ModuleType:
+    try:
+        return importlib.import_module("grain")
+    except ImportError:
+        raise ValueError(
+            "Streaming images from disk needs grain. Install trev_jax with its `stream` extra, or "
+            "run: pip install grain"
+        ) from None
+
+
+def of(read: Callable[[int], np.ndarray], count: int, side: int) -> ImageStream:
+    """The stream of `count` colour squares whose identity the caller keeps track of."""
+    _grain()  # Refuses now, and not once a workdir has been made.
+    return ImageStream(read, np.arange(count), (side, side, 3), b"")
 
 
 def from_files(

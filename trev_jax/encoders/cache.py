@@ -2,13 +2,13 @@
 
 import hashlib
 import itertools
-import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
+
+from trev_jax import storage
 
 
 def cached(
@@ -24,8 +24,7 @@ def cached(
       encode: From at most `chunk` items to (items, features).
       chunk: How many items to look up together.
     """
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    folder = Path(os.environ.get("TREV_CACHE_DIR") or home / "trev_jax")
+    folder = storage.cache_dir()
     folder.mkdir(parents=True, exist_ok=True)
     path, items = folder / "features.sqlite", iter(items)
     try:

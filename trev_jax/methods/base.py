@@ -1,7 +1,7 @@
 """What a method is given and what it returns."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,13 +24,14 @@ class Recipe:
       selection: The stage of `decoupling`, `mentornet` and `coteaching`.
       volminnet: The network's side of `volminnet`.
       anchor_quantile: The rank of the example that stands for its class; 1 is the highest.
+        None leaves it to `quantile`.
       project: Whether step 4 trains with T̂ + ΔT made valid.
       noise_rate: The share of wrong labels, for methods that need it. None estimates it.
       reading: For `auto`, what a label that disagrees with the features is: `noise`, `overlap`
         between classes, or `auto` to let the data decide.
       zeros: For `auto`, a boolean (classes, classes) mask of entries of T known to be zero.
       prior: For `auto`, the prior on the rows of T: `auto`, `none`, `shared` or `sparse`.
-      revisions: How often T is revised. None is the method's own number.
+      revisions: For `auto`, how often T is revised. None is its own number.
     """
 
     estimate: Schedule = Schedule(10, 0.02, decay="cosine", weight_decay=5e-4)
@@ -39,7 +40,7 @@ class Recipe:
     fine_tune: Schedule = Schedule(5, 1e-3)
     selection: Schedule = Schedule(30, 1e-3, "adam", 0.9, 0.0, "linear", (12,))
     volminnet: Schedule = Schedule(30, 0.01)
-    anchor_quantile: float = 0.97
+    anchor_quantile: float | None = None
     project: bool = False
     noise_rate: float | None = None
     reading: str = "auto"
@@ -49,7 +50,8 @@ class Recipe:
 
     def __post_init__(self) -> None:
         needs = {
-            "anchor_quantile must be above 0 and at most 1": 0 < self.anchor_quantile <= 1,
+            "anchor_quantile must be above 0 and at most 1": self.anchor_quantile is None
+            or 0 < self.anchor_quantile <= 1,
             "noise_rate must be from 0 to below 1": 0 <= (self.noise_rate or 0) < 1,
             "reading must be auto, noise or overlap": self.reading in ("auto", "noise", "overlap"),
             "prior must be auto, none, shared or sparse": self.prior
@@ -60,11 +62,9 @@ class Recipe:
             if not met:
                 raise ValueError(f"{need}.")
 
-    def for_classes(self, num_classes: int) -> "Recipe":
-        """Raises the default anchor rank, which is among all examples, to stay within a class."""
-        if self.anchor_quantile != Recipe.anchor_quantile:
-            return self
-        return replace(self, anchor_quantile=max(self.anchor_quantile, 1 - 0.3 / num_classes))
+    def quantile(self, num_classes: int) -> float:
+        """`anchor_quantile`, or else the paper's 0.97, raised to stay within a class's share."""
+        return self.anchor_quantile or max(0.97, 1 - 0.3 / num_classes)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ def backward(trainer: Trainer, recipe: Recipe) -> Result:
     """The backward loss with T̂ from anchors (Patrini et al., 2017). T̂ must be invertible."""
     model = noisy_classifier(trainer, recipe)
     posterior = trainer.posterior(model, trainer.data.train)
-    estimate = estimators.from_anchors(posterior, recipe.anchor_quantile)
+    estimate = estimators.from_anchors(posterior, recipe.quantile(trainer.data.num_classes))
     smallest = np.linalg.svd(estimate, compute_uv=False)[-1]
     if smallest < _NEARLY_SINGULAR:
         raise ValueError(
@@ -42,6 +42,8 @@ def dual_t(trainer: Trainer, recipe: Recipe) -> Result:
     """The forward loss with T̂ as a product of two easier estimates (Yao et al., 2020)."""
     model, train = noisy_classifier(trainer, recipe), trainer.data.train
     posterior = trainer.posterior(model, train)
-    estimate = estimators.dual(posterior, trainer.data.labels[train], recipe.anchor_quantile)
+    estimate = estimators.dual(
+        posterior, trainer.data.labels[train], recipe.quantile(trainer.data.num_classes)
+    )
     stage = Stage("initialise", losses.forward, recipe.initialise)
     return Result.of(trainer, trainer.run(stage, model.with_transition(estimate)))

@@ -23,7 +23,7 @@ def t_revision(
 
     # 2. T̂ from the examples that look most like anchor points, unless some are trusted.
     posterior = trainer.posterior(model, trainer.data.train)
-    estimate = estimators.from_anchors(posterior, recipe.anchor_quantile)
+    estimate = estimators.from_anchors(posterior, recipe.quantile(trainer.data.num_classes))
     estimate = trusted.improve_transition(trainer, model, estimate)
 
     # 3. Initialise the classifier with T̂ fixed.

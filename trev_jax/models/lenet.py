@@ -1,5 +1,6 @@
 """LeNet-5, as the paper uses it on MNIST."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import flax.linen as nn
@@ -21,7 +22,8 @@ class LeNet(nn.Module):
       num_classes: The number of logits.
       dtype: The type of the activations. Parameters and logits are float32.
       products: Whether convolutions are matrix products, by default on a CPU only. Both forms
-        have the same parameters.
+        have the same parameters. Products are float32 whatever `dtype` is: a Fourier transform
+        loses digits that bfloat16 cannot spare.
     """
 
     num_classes: int
@@ -32,11 +34,9 @@ class LeNet(nn.Module):
     def __call__(self, x: jax.Array) -> jax.Array:
         if x.ndim != 4 or min(x.shape[1:3]) < 12:
             raise ValueError(f"LeNet needs pictures of 12×12 or more; got shape {x.shape[1:]}.")
-        x = x.astype(self.dtype)
         products = jax.default_backend() == "cpu" if self.products is None else self.products
         if products and not self.is_initializing():
-            params = jax.tree.map(lambda leaf: leaf.astype(x.dtype), self.variables["params"])
-            return _by_products(params, x).astype(jnp.float32)
+            return _by_products(self.variables["params"], x.astype(jnp.float32))
         for features, padding in ((6, 2), (16, 0)):
             x = nn.Conv(features, (5, 5), padding=padding, dtype=self.dtype)(x)
             x = nn.max_pool(nn.relu(x), (2, 2), (2, 2))
@@ -46,7 +46,7 @@ class LeNet(nn.Module):
         return nn.Dense(self.num_classes, dtype=self.dtype)(x).astype(jnp.float32)
 
 
-def _by_products(params: dict[str, Any], images: jax.Array) -> jax.Array:
+def _by_products(params: Mapping[str, Any], images: jax.Array) -> jax.Array:
     """The same function, with the batch as the last axis throughout."""
     height, width = (side // 2 for side in images.shape[1:3])
     mixing = pooled_conv.spectrum(params["Conv_1"]["kernel"], height, width)

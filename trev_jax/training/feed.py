@@ -1,5 +1,6 @@
 """Getting examples to the devices, and logits back."""
 
+import functools
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from trev_jax.data.dataset import Inputs
 from trev_jax.models.network import Network, Variables
 from trev_jax.training import step
 
-_MOST_PADDED_BYTES = 1 << 25
+_MOST_PADDED_BYTES = 1 << 28
 # Vmapped seeds are threads, which must not interleave their calls on the devices.
 _one_pass_at_a_time = threading.Lock()
 
@@ -38,7 +39,11 @@ class Feed:
         self._own = [device.process_index == jax.process_index() for device in self.devices]
         mesh = Mesh(np.array(self.devices)[self._own], (step.AXIS,))
         self._everywhere = NamedSharding(mesh, PartitionSpec())
-        self._inputs = self.place(inputs) if self.resident else inputs
+        self._inputs = inputs
+
+    @functools.cached_property
+    def _placed(self) -> jax.Array:
+        return self.place(self._inputs)
 
     def replicate(self, tree: Any) -> Any:
         """Places a tree as the step returns its state, so that the step is traced only once."""
@@ -48,10 +53,10 @@ class Feed:
         """Places an array that steps look rows up in.
 
         A small one is padded to a round length, so that the folds of a cross-validation, which
-        differ by a row or so, share their compiled code.
+        differ by a row or so, mostly share their compiled code.
         """
         if array.nbytes < _MOST_PADDED_BYTES:
-            spare = -len(array) % max(1 << len(array).bit_length() >> 4, 1)
+            spare = -len(array) % 2 ** max(len(array).bit_length() - 4, 0)
             array = np.pad(array, [(0, spare)] + [(0, 0)] * (array.ndim - 1))
         return self.replicate(array)
 
@@ -61,7 +66,7 @@ class Feed:
         shares = order.reshape(*order.shape[:2], len(self.devices), -1)[:, :, self._own]
         shares = shares.swapaxes(1, 2)
         if self.resident:
-            return (step.Source(self._inputs, share) for share in shares)
+            return (step.Source(self._placed, share) for share in shares)
         rows = shares.reshape(len(shares), -1)
         batches: Iterator[np.ndarray]
         if isinstance(self._inputs, np.ndarray):
@@ -87,9 +92,7 @@ class Feed:
         return np.concatenate(jax.device_get(batches))[: len(rows)]
 
 
-def predict_logits(
-    network: Network, variables: Variables, inputs: Inputs, batch_size: int = 128
-) -> np.ndarray:
+def predict_logits(network: Network, variables: Variables, inputs: Inputs) -> np.ndarray:
     """The logits of new examples. Any number of them uses the same compiled code."""
-    feed = Feed(inputs, batch_size, resident=False)
+    feed = Feed(inputs, 128, resident=False)
     return feed.logits(network, variables, np.arange(len(inputs)))

@@ -5,6 +5,8 @@ the compiled code serves any number of examples, and its arrays stay in the proc
 Arrays over examples are (classes, examples).
 """
 
+import functools
+import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,15 +16,18 @@ import numpy as np
 from scipy.optimize import OptimizeResult, minimize
 from threadpoolctl import ThreadpoolController
 
-_BLOCK_SIZES = (256, 2048)
+_BLOCK, _SMALL_BLOCK = 2048, 256
 _MOST_PASSES = 40
 # A step that gains less than this, in nats an example, is the last.
 _TOLERANCE = 1e-4
 _BLAS = ThreadpoolController().select(user_api="blas")
+# BLAS's limit is the whole process's, so threads that set and restore it must take turns.
+_one_solve_at_a_time = threading.Lock()
+_EXTREME = "The features hold missing or extreme values. Standardise them."
 
 
 class Block(NamedTuple):
-    """Examples of one fold. `inputs` are centred, and filled up with zeros after the `rows`."""
+    """Examples of one fold. `inputs` are along the axes, and zero after the `rows`."""
 
     fold: int
     rows: np.ndarray
@@ -30,15 +35,16 @@ class Block(NamedTuple):
 
 
 class Features(NamedTuple):
-    """The examples with their principal axes, along which the solver is preconditioned.
+    """The examples in the basis of their principal axes, where the solver is preconditioned.
 
-    Weights are (models, classes, axes + 1): in the basis of the axes, and then a bias.
+    Weights are (models, classes, coordinates + 1). The last of each is the bias.
 
     Attributes:
       blocks: The examples.
       mean: (features,), what was subtracted.
       axes: (axes, features), orthonormal.
-      scatter: (axes,), the sum of squares along each axis.
+      scatter: (coordinates,), the sum of squares along each axis. Wide data has an axis an example,
+        and its coordinates are filled up with zeros to a round number.
     """
 
     blocks: list[Block]
@@ -51,43 +57,43 @@ class Features(NamedTuple):
         """From (examples, features), and the fold of each example."""
         (count, width), blocks = inputs.shape, []
         mean = inputs.mean(0, dtype=float).astype(np.float32)
-        size = _BLOCK_SIZES[count > 2 * _BLOCK_SIZES[1]]
+        axes, scatter = _principal_axes(inputs, mean)
+        scatter = np.pad(scatter, (0, min(-len(axes) % _SMALL_BLOCK, width - len(axes))))
+        size = _BLOCK if count > 8 * _BLOCK else _SMALL_BLOCK
         for number in np.unique(fold).tolist():
             members = np.flatnonzero(fold == number)
             for rows in np.split(members, range(size, len(members), size)):
-                centred = np.zeros((size, width), np.float32)
-                np.subtract(inputs[rows], mean, out=centred[: len(rows)])
-                blocks.append(Block(number, rows, jax.device_put(centred)))
-        if width <= count:
-            parts = (np.asarray(block.inputs) for block in blocks)
-            scatter, vectors = np.linalg.eigh(sum((x.T @ x).astype(float) for x in parts))
-            axes = vectors.T
-        else:
-            _, singular, axes = np.linalg.svd(inputs - mean, full_matrices=False)
-            scatter = singular**2
-        if not np.isfinite(scatter).all():
-            raise ValueError("The features hold missing or extreme values. Standardise them.")
-        return cls(blocks, mean, axes.astype(np.float32), scatter.clip(0).astype(np.float32))
-
-    def affine(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The kernels, (models, classes, features), and the biases, on the centred features."""
-        weights = weights.astype(np.float32)
-        return np.tensordot(weights[..., :-1], self.axes, 1), weights[..., -1]
+                block = np.zeros((size, len(scatter)), np.float32)
+                block[: len(rows), : len(axes)] = (inputs[rows] - mean) @ axes.T
+                blocks.append(Block(number, rows, jax.device_put(block)))
+        return cls(blocks, mean, axes, scatter)
 
     def dense(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         """One model's weights as the parameters of a dense layer on the features as given."""
-        kernel, bias = self.affine(weights)
-        return {"kernel": kernel.T, "bias": bias - kernel @ self.mean}
+        weights = weights.astype(np.float32)
+        kernel = weights[:, : len(self.axes)] @ self.axes
+        return {"kernel": kernel.T, "bias": weights[:, -1] - kernel @ self.mean}
 
     def held_out_logits(self, weights: np.ndarray) -> np.ndarray:
         """Each example's logits from the model that has its fold's number."""
-        kernels, biases = self.affine(weights)
+        models = jax.device_put(list(weights.astype(np.float32)))
         logits = np.empty((weights.shape[1], sum(len(b.rows) for b in self.blocks)), np.float32)
         for fold, rows, inputs in self.blocks:
-            logits[:, rows] = np.asarray(_logits(kernels[fold], biases[fold], inputs))[
-                :, : len(rows)
-            ]
+            logits[:, rows] = np.asarray(_logits(models[fold], inputs))[:, : len(rows)]
         return logits
+
+
+def _principal_axes(inputs: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if inputs.shape[1] <= len(inputs):
+        parts = (inputs[start : start + _BLOCK] - mean for start in range(0, len(inputs), _BLOCK))
+        scatter, vectors = np.linalg.eigh(sum((x.T @ x).astype(float) for x in parts))
+        axes = vectors.T
+    else:
+        _, singular, axes = np.linalg.svd(inputs - mean, full_matrices=False)
+        scatter = singular**2
+    if not np.isfinite(scatter).all():
+        raise ValueError(_EXTREME)
+    return axes.astype(np.float32, copy=False), scatter.clip(0).astype(np.float32)
 
 
 def loss_and_slope(logits: jax.Array, targets: jax.Array, soft: Any) -> tuple[jax.Array, jax.Array]:
@@ -104,22 +110,26 @@ def loss_and_slope(logits: jax.Array, targets: jax.Array, soft: Any) -> tuple[ja
     return loss, odds / total[:, None] - wanted
 
 
+# A GPU's default products are too coarse for a line search.
+_dot = functools.partial(jnp.dot, precision="highest")
+
+
 @jax.jit
-def _logits(kernel: Any, bias: Any, inputs: jax.Array) -> jax.Array:
-    product = kernel.reshape(bias.size, -1) @ inputs.T
-    return product.reshape(*bias.shape, -1) + bias[..., None]
+def _logits(weights: jax.Array, inputs: jax.Array) -> jax.Array:
+    product = _dot(weights[..., :-1].reshape(-1, inputs.shape[1]), inputs.T)
+    return product.reshape(*weights.shape[:-1], -1) + weights[..., -1:]
 
 
 @jax.jit
 def _add_block(
-    sums: tuple, affine: tuple, inputs: jax.Array, targets: jax.Array, count: int, soft: bool
+    sums: tuple, weights: jax.Array, inputs: jax.Array, targets: jax.Array, count: int, soft: bool
 ) -> tuple:
-    """Adds the loss of a block's first `count` examples, and its gradient in `affine`."""
-    loss, slope = loss_and_slope(_logits(*affine, inputs), targets, soft)
+    """Adds the loss of a block's first `count` examples, and its gradient, to their sums."""
+    loss, slope = loss_and_slope(_logits(weights, inputs), targets, soft)
     real = jnp.arange(len(inputs)) < count
-    loss, slope = jnp.where(real, loss, 0), jnp.where(real, slope, 0)
-    by_kernel = (slope.reshape(-1, len(inputs)) @ inputs).reshape(affine[0].shape)
-    return sums[0] + loss.sum(), sums[1] + by_kernel, sums[2] + slope.sum(2)
+    loss, slope = jnp.where(real, loss, 0), jnp.where(real, slope, 0).reshape(-1, len(inputs))
+    gradient = jnp.c_[_dot(slope, inputs), slope.sum(1)].reshape(weights.shape)
+    return sums[0] + loss.sum(), sums[1] + gradient
 
 
 def solve(
@@ -155,24 +165,18 @@ def solve(
         folds[fold].append((inputs, jax.device_put(own), len(rows)))
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-        now = point.reshape(weights.shape) * scale
-        (kernels, biases), pending = features.affine(now), []
+        now, pending = point.reshape(weights.shape) * scale, []
         for models, blocks in zip(learners, folds, strict=True):
-            affine = (kernels[models], biases[models])
-            affine, sums = jax.device_put((affine, (np.float32(0), 0 * affine[0], 0 * affine[1])))
+            own = now[models].astype(np.float32)
+            own, sums = jax.device_put((own, (np.float32(0), np.zeros_like(own))))
             for block in blocks:
-                sums = _add_block(sums, affine, *block, soft)
+                sums = _add_block(sums, own, *block, soft)
             pending.append(sums)
-        value = (penalties * now**2).sum() / 2
-        by_kernels, by_biases = np.zeros_like(kernels), np.zeros_like(biases)
-        for models, (loss, by_kernel, by_bias) in zip(
-            learners, jax.device_get(pending), strict=True
-        ):
+        value, gradient = (penalties * now**2).sum() / 2, penalties * now
+        for models, (loss, slope) in zip(learners, jax.device_get(pending), strict=True):
             value += loss
-            by_kernels[models] += by_kernel
-            by_biases[models] += by_bias
-        gradient = np.dstack([np.tensordot(by_kernels, features.axes.T, 1), by_biases])
-        return value, ((gradient + penalties * now) * scale).ravel()
+            gradient[models] += slope
+        return value, (gradient * scale).ravel()
 
     values: list[float] = []
     least_gain = _TOLERANCE * sum(len(learners[b.fold]) * len(b.rows) for b in features.blocks)
@@ -184,8 +188,10 @@ def solve(
 
     start, options = (weights / scale).ravel(), {"maxfun": _MOST_PASSES}
     # Idle BLAS threads spin, and would take half of XLA's cores.
-    with _BLAS.limit(limits=1):
+    with _one_solve_at_a_time, _BLAS.limit(limits=1):
         found = minimize(
             evaluate, start, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options
         )
+    if not np.isfinite(found.fun):
+        raise ValueError(_EXTREME)
     return found.x.reshape(weights.shape) * scale, found.nfev

@@ -109,7 +109,7 @@ class Trainer:
         Args:
           stage: What to minimise, and how.
           model: Where to start. It is not changed.
-          targets: What the loss gets for each row in place of its label, such as soft labels.
+          targets: An array of what the loss gets for each row in place of its label.
           clean_validation: Trusted examples to judge epochs by, in place of the noisy ones.
         """
         began = time.perf_counter()

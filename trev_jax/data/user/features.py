@@ -1,5 +1,6 @@
 """From arrays, sparse matrices, tables and pictures to what a network takes."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -10,7 +11,8 @@ import scipy.sparse
 from sklearn.utils.extmath import randomized_svd
 from tqdm import tqdm
 
-from trev_jax.data import labels
+from trev_jax.data import labels, stream
+from trev_jax.data.dataset import Inputs
 from trev_jax.data.user import cells, columns, limits
 from trev_jax.data.user.pictures import Pictures
 from trev_jax.encoders import bert, dinov2
@@ -60,14 +62,14 @@ class Featuriser:
         """The columns that a table must have."""
         return [column["name"] for column in self.plan.get("columns", ())]
 
-    def transform(self, inputs: Raw, progress: bool = False) -> tuple[np.ndarray, list[str]]:
+    def transform(self, inputs: Raw, progress: bool = False) -> tuple[Inputs, list[str]]:
         """The features of new inputs, and notes on cells that could not be read."""
+        if self.plan["kind"] == "pixels" and isinstance(inputs, Pictures):
+            return _pixels(inputs, self.plan["side"], progress), []
         blocks, notes = _raw(self.plan, self.arrays, inputs, progress)
         return self._standardise(blocks), notes
 
     def _standardise(self, blocks: list[np.ndarray]) -> np.ndarray:
-        if self.plan["kind"] == "pixels":
-            return blocks[0]
         mean, scale = self.arrays["mean"], self.arrays["scale"]
         features = np.empty((len(blocks[0]), len(mean)), np.float32)
         step = 1 + _BLOCK // len(mean)
@@ -86,7 +88,7 @@ def fit(
     options: Options | None = None,
     rows: np.ndarray | None = None,
     progress: bool = False,
-) -> tuple[Featuriser, np.ndarray, list[str]]:
+) -> tuple[Featuriser, Inputs, list[str]]:
     """Fits a featuriser to the `rows` of `inputs` (a mask; by default all).
 
     Returns:
@@ -95,18 +97,19 @@ def fit(
     options = options or Options()
     chosen = slice(None) if rows is None or rows.all() else np.flatnonzero(rows)
     plan, arrays, notes = _plan(inputs, options, chosen)
+    if plan["kind"] == "pixels":
+        return Featuriser(plan, arrays), *Featuriser(plan, arrays).transform(inputs, progress)
     blocks, unread = _raw(plan, arrays, inputs, progress)
-    if plan["kind"] != "pixels":
-        means, scales = zip(*(_moments(block[chosen]) for block in blocks), strict=True)
-        if len(plan.get("shape", ())) > 1:
-            # One mean and scale for all, since a convolution treats every position alike.
-            means[0][:], scales[0][:] = _moments(blocks[0][chosen].reshape(-1, 1))
-        if plan["kind"] == "table":
-            _balance([column["kind"] for column in plan["columns"]], scales)
-        if "components" in arrays:
-            # Singular vectors keep their sizes: the small ones are mostly noise.
-            scales[0][:] = np.sqrt(np.var(blocks[0][chosen], axis=0).mean()) or 1
-        arrays.update(mean=np.concatenate(means), scale=np.concatenate(scales))
+    means, scales = zip(*(_moments(block[chosen]) for block in blocks), strict=True)
+    if len(plan.get("shape", ())) > 1:
+        # One mean and scale for all, since a convolution treats every position alike.
+        means[0][:], scales[0][:] = _moments(blocks[0][chosen].reshape(-1, 1))
+    if plan["kind"] == "table":
+        _balance([column["kind"] for column in plan["columns"]], scales)
+    if "components" in arrays:
+        # Singular vectors keep their sizes: the small ones are mostly noise.
+        scales[0][:] = np.sqrt(np.var(blocks[0][chosen], axis=0).mean()) or 1
+    arrays.update(mean=np.concatenate(means), scale=np.concatenate(scales))
     featuriser = Featuriser(plan, arrays)
     return featuriser, featuriser._standardise(blocks), notes + unread
 
@@ -168,13 +171,16 @@ def _raw(
     return [dense.reshape(len(dense), -1)], []
 
 
+def _pixels(pictures: Pictures, side: int, progress: bool) -> Inputs:
+    """The resized pictures: in memory if they are few, and else read again for each batch."""
+    if len(pictures) * side * side * 3 > limits.PIXEL_BYTES_HELD:
+        return stream.of(functools.partial(pictures.square, side=side), len(pictures), side)
+    squares = _bar(pictures.squares(side), len(pictures), "resize pictures", progress)
+    return np.fromiter(squares, (np.uint8, (side, side, 3)), len(pictures))
+
+
 def _pictures(plan: dict[str, Any], pictures: Pictures, progress: bool) -> np.ndarray:
     side = plan["side"]
-    if plan["kind"] == "pixels":
-        amount, fix = len(pictures) * side * side * 3, "Choose a smaller side."
-        limits.check("The resized pictures have", amount, "values", 4 * limits.ARRAY_VALUES, fix)
-        squares = _bar(pictures.squares(side), len(pictures), "resize pictures", progress)
-        return np.fromiter(squares, (np.uint8, (side, side, 3)), len(pictures))
     encoder = dinov2.PictureEncoder(plan["encoder"], side)
     _same_encoder(plan, encoder.fingerprint)
     encoded = encoder(pictures.squares(side))

@@ -33,10 +33,14 @@ class Pictures:
     def __len__(self) -> int:
         return len(self.sources)
 
+    def square(self, index: int, side: int) -> np.ndarray:
+        """One picture as uint8, (side, side, 3): squeezed, so that nothing is cut off."""
+        picture = _open(self.sources[index], side)
+        return np.asarray(picture.resize((side, side), Image.Resampling.BICUBIC))
+
     def squares(self, side: int) -> Iterator[np.ndarray]:
-        """Yields each picture as uint8, (side, side, 3): squeezed, so that nothing is cut off."""
-        for source in self.sources:
-            yield np.asarray(_open(source, side).resize((side, side), Image.Resampling.BICUBIC))
+        """Yields each picture's `square`."""
+        return (self.square(index, side) for index in range(len(self)))
 
     def thumbnail(self, index: int, side: int = 192) -> np.ndarray:
         """One picture in its own proportions, at most `side` pixels either way."""

@@ -1,0 +1,44 @@
+"""`metrics.jsonl`, a line an epoch."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from trev_jax import storage
+from trev_jax.training.checkpoint import Epoch
+from trev_jax.transition import noise
+
+
+class EpochLog:
+    """A trainer's `on_epoch`.
+
+    The checkpoints hold every epoch's measurements and replay them on resuming. So the log is
+    written afresh each time, and a kill can neither lose a line nor repeat one.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.lines: list[dict[str, Any]] = []
+        self._path = path
+        self._matrices: list[np.ndarray] = []
+        self._write()
+
+    def __call__(self, stage: str, number: int, epoch: Epoch) -> None:
+        line: dict[str, Any] = {"stage": stage, "epoch": number, **epoch._asdict()}
+        self._matrices.append(line.pop("matrix"))
+        self.lines.append({"format_version": storage.FORMAT_VERSION, **line})
+        self._write()
+
+    def score(self, true_transition: np.ndarray | None) -> None:
+        """Adds each epoch's error of T. It comes last, since a running method holds this log."""
+        if true_transition is not None:
+            for line, matrix in zip(self.lines, self._matrices, strict=True):
+                line["transition_error"] = noise.error(true_transition, noise.project(matrix))
+                line["transition_error_raw"] = noise.error(true_transition, matrix)
+            self._write()
+
+    def _write(self) -> None:
+        if jax.process_index() == 0:
+            storage.write_whole(self._path, "".join(json.dumps(row) + "\n" for row in self.lines))
