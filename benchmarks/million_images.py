@@ -70,18 +70,18 @@ def training(folder: Path, seconds: float, overrides: list[str]) -> None:
         "trev_jax.main", *words, *overrides, "--workdir", folder / "run", cache=folder
     )
     try:
-        for line in process.stdout:
-            if re.match(r"estimate.*%", line):
+        while chunk := os.read(process.stdout.fileno(), 4096):
+            if re.search(rb"\restimate.*%", chunk):
                 drawn.append((time.perf_counter() - began, measure.peak_bytes(process)))
                 if len(drawn) > 2 and drawn[-1][0] > drawn[1][0] + seconds:
                     break
-            elif line.strip():
-                print(line, end="", file=sys.stderr)
+            else:
+                sys.stderr.buffer.write(chunk)
         else:
             sys.exit("The run ended early.")
     finally:
         process.kill()
-    moments = ("Training starts", "The first step is done", "Stopped")
+    moments = ("Training starts", "The bar first moves", "Stopped")
     for moment, cost in zip(moments, (*drawn[:2], drawn[-1]), strict=True):
         print(f"{moment}: {measure.Cost(*cost)}")
 

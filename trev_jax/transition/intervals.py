@@ -78,7 +78,8 @@ def span(
 def _variance(reading: Reading, labels: np.ndarray) -> np.ndarray:
     """The sampling variance of each entry, with what the unknown temperature and biases add."""
     probs, transition = softmax(reading.logits), reading.transition.astype(np.float32)
-    classes, noisy, squares = len(probs), transition.T @ probs, probs**2
+    classes, noisy = len(probs), transition.T @ probs
+    squares = np.maximum(probs, 1e-9) ** 2  # Floored, since subnormal products are very slow.
     # That of regressing the labels on the clean posterior.
     own = squares @ (noisy * (1 - noisy)).T / (squares.sum(1, keepdims=True) + 1e-3) ** 2
 
