@@ -81,7 +81,7 @@ def training(folder: Path, seconds: float, overrides: list[str]) -> None:
             sys.exit("The run ended early.")
     finally:
         process.kill()
-    moments = ("Training starts", "The bar first moves", "Stopped")
+    moments = ("The first stage starts", "The bar first moves", "Stopped")
     for moment, cost in zip(moments, (*drawn[:2], drawn[-1]), strict=True):
         print(f"{moment}: {measure.Cost(*cost)}")
 

@@ -2,7 +2,7 @@
 
     python -m trev_jax.main --config configs/mnist.py
 
-25 epochs, about two minutes on two cores, and about 99%. `:paper` is the published schedule of 420
+25 epochs, under two minutes on two cores, and about 99%. `:paper` is the published schedule of 420
 epochs, and `:quick` a smoke run of 6.
 """
 

@@ -164,7 +164,7 @@ def test_the_solvers_loss_is_the_forward_loss():
     np.testing.assert_allclose(slope[0].T, gradient, atol=1e-5)
 
 
-@pytest.mark.parametrize(("size", "width"), [(5001, FEATURES), (700, FEATURES), (100, 150)])
+@pytest.mark.parametrize(("size", "width"), [(17_001, FEATURES), (700, FEATURES), (100, 150)])
 def test_the_solver_agrees_with_scikit_learn(size, width):
     rng = np.random.default_rng(0)
     examples = cases.gaussians(rng, size, features=width)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,8 +10,9 @@ import pytest
 from PIL import Image
 from tiny_encoders import write_dinov2
 
-from trev_jax import TRevisionClassifier, cli, command, main
-from trev_jax.data.user import corrections, limits, pictures, source
+from trev_jax import TRevisionClassifier, classifier, cli, command, main
+from trev_jax.data import stream
+from trev_jax.data.user import corrections, limits, source
 
 NAMES = np.array(["07", "=1+1", "<b>x</b>"])
 TRUE = np.arange(300) % 3
@@ -139,7 +141,8 @@ def test_pictures_in_folders(tmp_path, flags, capsys):
     assert len(list((tmp_path / "fixed").rglob("*.png"))) == 90
 
 
-def test_streamed_pictures_give_the_result_of_those_in_memory(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("method", "streams"), [("forward", 1), ("auto", 0)])
+def test_many_pictures_give_the_result_of_few(tmp_path, monkeypatch, method, streams):
     pytest.importorskip("grain", reason="Streaming needs the extra `stream`.")
     rng = np.random.default_rng(0)
     for row in range(60):
@@ -147,11 +150,15 @@ def test_streamed_pictures_give_the_result_of_those_in_memory(tmp_path, monkeypa
         folder.mkdir(parents=True, exist_ok=True)
         pixels = rng.integers(0, 50, (9, 7, 3)) + 200 * np.eye(3)[TRUE[row]]
         Image.fromarray(pixels.astype(np.uint8)).save(folder / f"{row}.png")
+    (tmp_path / "fix.csv").write_text("file,corrected_label\ngreen/1.png,green\nblue/2.png,red\n")
+    monkeypatch.setattr(stream, "of", mock.Mock(wraps=stream.of))
     for name in ("held", "streamed"):
-        trev(f"fit photos --encoder none --image-size 4 --method ce --workdir {name}")
+        flags = f"--encoder none --image-size 4 --corrections fix.csv --method {method}"
+        trev(f"fit photos {flags} --workdir {name}")
         trev(f"predict {name} photos --out {name}/predicted.csv")
         monkeypatch.setattr(limits, "PIXEL_BYTES_HELD", 0)
-        monkeypatch.delattr(pictures.Pictures, "squares", raising=False)
+        monkeypatch.setattr(classifier, "_PICTURES_A_TICK", 25)
+    assert stream.of.call_count == streams
     for file in ("label_issues.csv", "predicted.csv"):
         held, streamed = (pd.read_csv(f"{name}/{file}") for name in ("held", "streamed"))
         pd.testing.assert_frame_equal(

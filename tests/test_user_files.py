@@ -170,6 +170,14 @@ def test_pictures_of_any_kind_come_out_upright_and_rgb(tmp_path):
     assert "'empty'" in empty
 
 
+def test_a_picture_that_vanishes_is_named(tmp_path):
+    Image.new("L", (4, 4)).save(tmp_path / "a.png")
+    found, _ = pictures.from_folder(tmp_path)
+    (tmp_path / "a.png").unlink()
+    with pytest.raises(ValueError, match=r"a\.png was removed"):
+        found.square(0, 4)
+
+
 def test_folders_without_classes_are_refused(tmp_path):
     with pytest.raises(ValueError, match="no readable picture"):
         source.read(tmp_path, source.Layout())

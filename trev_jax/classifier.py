@@ -17,6 +17,7 @@ from tqdm import tqdm
 from trev_jax import models, storage
 from trev_jax.data.augment import Pipeline
 from trev_jax.data.user.features import Featuriser, Raw
+from trev_jax.data.user.pictures import Pictures
 from trev_jax.methods import Result
 from trev_jax.models.network import Network, Variables
 from trev_jax.training.feed import predict_logits
@@ -24,7 +25,7 @@ from trev_jax.training.feed import predict_logits
 # The name of the saved model in a workdir.
 FILE = "model.safetensors"
 _KEY = "trev_jax"
-_ROWS_A_TICK = 2048
+_ROWS_A_TICK, _PICTURES_A_TICK = 2048, 128
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,18 @@ class Classifier:
 
     def posterior(self, inputs: Raw, progress: bool = False) -> tuple[np.ndarray, list[str]]:
         """The clean posterior, (examples, classes), and notes on cells that could not be read."""
-        features, notes = self.featuriser.transform(inputs, progress)
-        starts = range(0, len(features), _ROWS_A_TICK)
-        logits = [
-            predict_logits(self.network, self.variables, features[start : start + _ROWS_A_TICK])
-            for start in tqdm(starts, "predict", leave=False, unit="part", disable=not progress)
-        ]
+        features: Any = inputs
+        notes: list[str] = []
+        # Pixels are large, so pictures are resized a part at a time.
+        pixels = self.featuriser.plan["kind"] == "pixels" and isinstance(inputs, Pictures)
+        if not pixels:
+            features, notes = self.featuriser.transform(inputs, progress)
+        step = _PICTURES_A_TICK if pixels else _ROWS_A_TICK
+        logits, starts = [], range(0, len(features), step)
+        for start in tqdm(starts, "predict", leave=False, unit="part", disable=not progress):
+            part = features[start : start + step]
+            part = self.featuriser.transform(part)[0] if pixels else part
+            logits.append(predict_logits(self.network, self.variables, part))
         return softmax(np.concatenate(logits).astype(float), axis=1), notes
 
     def save(self, path: Path) -> None:

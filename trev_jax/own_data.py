@@ -118,7 +118,9 @@ def _options(config: ConfigDict, found: source.Source) -> features.Options:
         if not isinstance(found.inputs, Pictures):
             raise ValueError(f"{found.path} holds no pictures. Use the model linear or mlp.")
         side = keys.image_size or (224 if config.model.name == "resnet50" else 32)
-        return options(picture_encoder=None, side=side)
+        # The full-batch solver needs every example in memory.
+        solved = (config.method, config.model.name) == ("auto", "linear")
+        return options(picture_encoder=None, side=side, streams=not solved)
     if keys.encoder:
         # A folder must still be found when predicting from elsewhere.
         name = str(Path(keys.encoder).resolve()) if Path(keys.encoder).is_dir() else keys.encoder

@@ -1,7 +1,7 @@
 """Linear classifiers by full-batch L-BFGS, for all folds in one pass over the examples.
 
-The examples lie on the device in blocks of one size, and only a block's gradient is compiled. So
-the compiled code serves any number of examples, and its arrays stay in the processor's cache.
+The examples lie on the device in blocks, and only a block's gradient is compiled. So there is one
+compiled function for few examples and one for many, and its arrays stay in the processor's cache.
 Arrays over examples are (classes, examples).
 """
 

@@ -36,6 +36,7 @@ class Options:
       text_encoder: A BERT sentence encoder's folder, or its name on huggingface.co.
       picture_encoder: The same for a DINOv2; or None, for the pixels themselves.
       side: The side to which pictures are resized.
+      streams: Whether pixels may stay in their files, if they are many.
     """
 
     text: tuple[str, ...] = ()
@@ -43,6 +44,7 @@ class Options:
     text_encoder: str = bert.DEFAULT
     picture_encoder: str | None = dinov2.DEFAULT
     side: int = 0
+    streams: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Featuriser:
         """The columns that a table must have."""
         return [column["name"] for column in self.plan.get("columns", ())]
 
-    def transform(self, inputs: Raw, progress: bool = False) -> tuple[Inputs, list[str]]:
+    def transform(self, inputs: Raw, progress: bool = False) -> tuple[np.ndarray, list[str]]:
         """The features of new inputs, and notes on cells that could not be read."""
         if self.plan["kind"] == "pixels" and isinstance(inputs, Pictures):
             return _pixels(inputs, self.plan["side"], progress), []
@@ -97,8 +99,12 @@ def fit(
     options = options or Options()
     chosen = slice(None) if rows is None or rows.all() else np.flatnonzero(rows)
     plan, arrays, notes = _plan(inputs, options, chosen)
-    if plan["kind"] == "pixels":
-        return Featuriser(plan, arrays), *Featuriser(plan, arrays).transform(inputs, progress)
+    if plan["kind"] == "pixels" and isinstance(inputs, Pictures):
+        side, featuriser = plan["side"], Featuriser(plan, arrays)
+        if options.streams and len(inputs) * side * side * 3 > limits.PIXEL_BYTES_HELD:
+            read = functools.partial(inputs.square, side=side)
+            return featuriser, stream.of(read, len(inputs), side), notes
+        return featuriser, _pixels(inputs, side, progress), notes
     blocks, unread = _raw(plan, arrays, inputs, progress)
     means, scales = zip(*(_moments(block[chosen]) for block in blocks), strict=True)
     if len(plan.get("shape", ())) > 1:
@@ -171,10 +177,9 @@ def _raw(
     return [dense.reshape(len(dense), -1)], []
 
 
-def _pixels(pictures: Pictures, side: int, progress: bool) -> Inputs:
-    """The resized pictures: in memory if they are few, and else read again for each batch."""
-    if len(pictures) * side * side * 3 > limits.PIXEL_BYTES_HELD:
-        return stream.of(functools.partial(pictures.square, side=side), len(pictures), side)
+def _pixels(pictures: Pictures, side: int, progress: bool) -> np.ndarray:
+    amount, fix = len(pictures) * side * side * 3, "Choose a smaller side."
+    limits.check("The resized pictures have", amount, "values", limits.ARRAY_VALUES, fix)
     squares = _bar(pictures.squares(side), len(pictures), "resize pictures", progress)
     return np.fromiter(squares, (np.uint8, (side, side, 3)), len(pictures))
 

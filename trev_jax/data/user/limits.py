@@ -2,7 +2,7 @@
 
 TABLE_CELLS = 50_000_000
 TABLE_BYTES = 2_000_000_000
-# Values in one array: features or probabilities. As float32 that is 2 GB.
+# Values in one array: features, pixels or probabilities. As float32 that is 2 GB.
 ARRAY_VALUES = 500_000_000
 PICTURE_PIXELS = 64_000_000
 # A network's pictures are streamed from their files when they would take more memory than this.

@@ -33,6 +33,9 @@ class Pictures:
     def __len__(self) -> int:
         return len(self.sources)
 
+    def __getitem__(self, rows: slice) -> "Pictures":
+        return Pictures(self.sources[rows], self.side)
+
     def square(self, index: int, side: int) -> np.ndarray:
         """One picture as uint8, (side, side, 3): squeezed, so that nothing is cut off."""
         picture = _open(self.sources[index], side)
@@ -69,7 +72,10 @@ def from_folder(folder: Path, progress: bool = False) -> tuple[Pictures, list[st
     sides, corrupt = {}, []
     for file in tqdm(files, "read pictures", unit="picture", leave=False, disable=not progress):
         try:
-            with _header(file) as picture:
+            quiet = warnings.catch_warnings(
+                action="ignore", category=Image.DecompressionBombWarning
+            )
+            with quiet, _header(file) as picture:
                 side = min(picture.size)
                 _upright_rgb(picture, 1)
             sides[file] = side
@@ -118,11 +124,10 @@ def _header(file: Path) -> Image.Image:
     message = f"{file} has more than the limit of {limits.PICTURE_PIXELS:,} pixels. Shrink it."
     if not file.is_file():
         raise FileNotFoundError(file)
-    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-        try:
-            picture = Image.open(file, formats=_FORMATS)
-        except Image.DecompressionBombError:
-            raise _TooLargeError(message) from None
+    try:
+        picture = Image.open(file, formats=_FORMATS)
+    except Image.DecompressionBombError:
+        raise _TooLargeError(message) from None
     if picture.width * picture.height > limits.PICTURE_PIXELS:
         picture.close()
         raise _TooLargeError(message)
@@ -133,8 +138,11 @@ def _open(source: Path | np.ndarray, side: int) -> Image.Image:
     if isinstance(source, np.ndarray):
         grey = source.ndim == 3 and source.shape[2] == 1
         return _upright_rgb(Image.fromarray(source[..., 0] if grey else source), side)
-    with _header(source) as picture:
-        return _upright_rgb(picture, side)
+    try:
+        with _header(source) as picture:
+            return _upright_rgb(picture, side)
+    except OSError:
+        raise ValueError(f"The picture {source} was removed or damaged during the run.") from None
 
 
 def _upright_rgb(picture: Image.Image, side: int) -> Image.Image:
