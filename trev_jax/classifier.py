@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -61,18 +62,15 @@ class Classifier:
 
     def posterior(self, inputs: Raw, progress: bool = False) -> tuple[np.ndarray, list[str]]:
         """The clean posterior, (examples, classes), and notes on cells that could not be read."""
-        features: Any = inputs
-        notes: list[str] = []
-        # Pixels are large, so pictures are resized a part at a time.
-        pixels = self.featuriser.plan["kind"] == "pixels" and isinstance(inputs, Pictures)
-        if not pixels:
+        if self.featuriser.plan["kind"] == "pixels" and isinstance(inputs, Pictures):
+            # Pixels are large, so pictures are resized a part at a time.
+            ticks = _ticks(len(inputs), _PICTURES_A_TICK, progress)
+            parts = (self.featuriser.transform(inputs[rows])[0] for rows in ticks)
+            notes: list[str] = []
+        else:
             features, notes = self.featuriser.transform(inputs, progress)
-        step = _PICTURES_A_TICK if pixels else _ROWS_A_TICK
-        logits, starts = [], range(0, len(features), step)
-        for start in tqdm(starts, "predict", leave=False, unit="part", disable=not progress):
-            part = features[start : start + step]
-            part = self.featuriser.transform(part)[0] if pixels else part
-            logits.append(predict_logits(self.network, self.variables, part))
+            parts = (features[rows] for rows in _ticks(len(features), _ROWS_A_TICK, progress))
+        logits = [predict_logits(self.network, self.variables, part) for part in parts]
         return softmax(np.concatenate(logits).astype(float), axis=1), notes
 
     def save(self, path: Path) -> None:
@@ -99,6 +97,12 @@ class Classifier:
         storage.write_whole(
             path, safetensors.numpy.save(flat, {_KEY: json.dumps(header, default=str)})
         )
+
+
+def _ticks(count: int, step: int, progress: bool) -> Iterable[slice]:
+    """Runs of rows, behind a progress bar."""
+    runs = [slice(start, start + step) for start in range(0, count, step)]
+    return tqdm(runs, "predict", leave=False, unit="part", disable=not progress)
 
 
 def load(path: Path, own_model: str | nn.Module | None = None) -> Classifier:

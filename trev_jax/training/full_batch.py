@@ -20,7 +20,6 @@ _BLOCK, _SMALL_BLOCK = 2048, 256
 _MOST_PASSES = 40
 # A step that gains less than this, in nats an example, is the last.
 _TOLERANCE = 1e-4
-_BLAS = ThreadpoolController().select(user_api="blas")
 # BLAS's limit is the whole process's, so threads that set and restore it must take turns.
 _one_solve_at_a_time = threading.Lock()
 _EXTREME = "The features hold missing or extreme values. Standardise them."
@@ -132,6 +131,12 @@ def _add_block(
     return sums[0] + loss.sum(), sums[1] + gradient
 
 
+@functools.cache
+def _blas() -> ThreadpoolController:
+    """Finding the BLAS libraries scans all that are loaded, so it waits for the first solve."""
+    return ThreadpoolController().select(user_api="blas")
+
+
 def solve(
     features: Features,
     weights: np.ndarray,
@@ -188,7 +193,7 @@ def solve(
 
     start, options = (weights / scale).ravel(), {"maxfun": _MOST_PASSES}
     # Idle BLAS threads spin, and would take half of XLA's cores.
-    with _one_solve_at_a_time, _BLAS.limit(limits=1):
+    with _one_solve_at_a_time, _blas().limit(limits=1):
         found = minimize(
             evaluate, start, jac=True, method="L-BFGS-B", callback=stop_when_flat, options=options
         )
