@@ -13,7 +13,7 @@ from trev_jax.models.dense import MLP
 from trev_jax.models.lenet import LeNet
 from trev_jax.models.network import Network
 
-NAMES = ("linear", "mlp", "lenet", "resnet9", "resnet18", "resnet34", "resnet50")
+NAMES = ("linear", "mlp", "lenet", "resnet8", "resnet9", "resnet18", "resnet34", "resnet50")
 
 
 def build(

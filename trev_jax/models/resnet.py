@@ -1,4 +1,4 @@
-"""ResNets (He et al., 2016): 9, 18 and 34 layers for CIFAR, and 50 for ImageNet-sized images."""
+"""ResNets (He et al., 2016): 8 to 34 layers for CIFAR, and 50 for ImageNet-sized images."""
 
 import flax.linen as nn
 import jax
@@ -6,6 +6,11 @@ import jax.numpy as jnp
 from jax.typing import DTypeLike
 
 from trev_jax.models import winograd
+
+
+def resnet8(num_classes: int, dtype: DTypeLike = jnp.float32) -> "ResNet":
+    """A narrow network for 32×32 images, of 78,000 parameters, that a CPU can train."""
+    return ResNet(num_classes, (1, 1, 1), width=16, dtype=dtype)
 
 
 def resnet9(num_classes: int, dtype: DTypeLike = jnp.float32) -> "ResNet9":
