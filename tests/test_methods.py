@@ -175,3 +175,15 @@ def test_examples_picked_for_looking_wrong_do_not_set_the_matrix():
         for trusted in (data.trusted, None)
     )
     chex.assert_trees_all_equal(picked.transition, plain.transition)
+
+
+@pytest.mark.parametrize("name", ["reweight_r", "dual_t", "backward"])
+def test_a_rare_class_gets_its_own_row(name):
+    rng, true = np.random.default_rng(0), noise.symmetric(3, 0.1)
+    clean = rng.choice(3, 6000, p=[0.49, 0.49, 0.02])
+    inputs = np.float32(3 * np.eye(3)[clean] + 0.5 * rng.normal(size=(6000, 3)))
+    rows = np.arange(6000)
+    data = NoisyData(inputs, noise.corrupt(clean, true, rng), 3, rows[600:], rows[:600])
+    recipe = replace(RECIPE, anchor_quantile=None, estimate=Schedule(6, 0.02, decay="cosine"))
+    result = methods.get(name)(problems.trainer(data), recipe)
+    np.testing.assert_allclose(result.transition[2], true[2], atol=0.15)

@@ -61,11 +61,13 @@ def test_the_quantile_picks_the_rank():
     np.testing.assert_allclose(estimate, [[0.97, 0.03], [0.03, 0.97]])
 
 
-def test_dual_t_by_hand():
-    posterior = np.array([[0.9, 0.1], [0.7, 0.3], [0.2, 0.8], [0.4, 0.6]])
-    # A = [[.9, .1], [.2, .8]] and B = [[.5, .5], [0, 1]].
-    estimate = estimators.dual(posterior, np.array([0, 1, 1, 1]))
-    np.testing.assert_allclose(estimate, [[0.45, 0.55], [0.1, 0.9]])
+def test_only_a_rare_class_among_unequal_labels_gets_a_higher_rank():
+    predicted = np.repeat([0, 1, 2], [49, 49, 2])
+    posterior, equal = np.eye(3)[predicted], np.arange(100) % 3
+    found = estimators.within_classes(0.97, posterior, predicted)
+    np.testing.assert_allclose(found, [0.97, 0.97, 1 - 0.09 * 0.02])
+    assert (estimators.within_classes(0.97, posterior, equal) == 0.97).all()
+    assert (estimators.within_classes(0.97, np.eye(3)[equal], predicted) == 0.97).all()
 
 
 def test_label_quality_is_the_posterior_given_the_example_and_its_label():

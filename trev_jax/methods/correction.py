@@ -4,7 +4,7 @@ import numpy as np
 
 from trev_jax import losses
 from trev_jax.methods.base import Recipe, Result
-from trev_jax.methods.t_revision import noisy_classifier
+from trev_jax.methods.t_revision import from_anchors, noisy_classifier
 from trev_jax.training.stage import Stage
 from trev_jax.training.trainer import Trainer
 from trev_jax.transition import estimators
@@ -22,8 +22,7 @@ def ce(trainer: Trainer, recipe: Recipe) -> Result:
 def backward(trainer: Trainer, recipe: Recipe) -> Result:
     """The backward loss with T̂ from anchors (Patrini et al., 2017). T̂ must be invertible."""
     model = noisy_classifier(trainer, recipe)
-    posterior = trainer.posterior(model, trainer.data.train)
-    estimate = estimators.from_anchors(posterior, recipe.quantile(trainer.data.num_classes))
+    estimate = from_anchors(trainer, recipe, trainer.posterior(model, trainer.data.train))
     smallest = np.linalg.svd(estimate, compute_uv=False)[-1]
     if smallest < _NEARLY_SINGULAR:
         raise ValueError(
@@ -42,8 +41,8 @@ def dual_t(trainer: Trainer, recipe: Recipe) -> Result:
     """The forward loss with T̂ as a product of two easier estimates (Yao et al., 2020)."""
     model, train = noisy_classifier(trainer, recipe), trainer.data.train
     posterior = trainer.posterior(model, train)
-    estimate = estimators.dual(
-        posterior, trainer.data.labels[train], recipe.quantile(trainer.data.num_classes)
-    )
+    # True classes to predicted ones by anchors, and those to given labels by counting.
+    counted = estimators.from_counts(posterior, trainer.data.labels[train])
+    estimate = from_anchors(trainer, recipe, posterior) @ counted
     stage = Stage("initialise", losses.forward, recipe.initialise)
     return Result.of(trainer, trainer.run(stage, model.with_transition(estimate)))

@@ -2,6 +2,8 @@
 
 import functools
 
+import numpy as np
+
 from trev_jax import losses
 from trev_jax.methods import trusted
 from trev_jax.methods.base import Recipe, Result
@@ -23,8 +25,7 @@ def t_revision(
 
     # 2. T̂ from the examples that look most like anchor points, unless some are trusted.
     posterior = trainer.posterior(model, trainer.data.train)
-    estimate = estimators.from_anchors(posterior, recipe.quantile(trainer.data.num_classes))
-    estimate = trusted.improve_transition(trainer, model, estimate)
+    estimate = trusted.improve_transition(trainer, model, from_anchors(trainer, recipe, posterior))
 
     # 3. Initialise the classifier with T̂ fixed.
     model = model.with_transition(estimate)
@@ -43,6 +44,16 @@ def noisy_classifier(trainer: Trainer, recipe: Recipe) -> Model:
     """Step 1: plain cross-entropy on the noisy labels."""
     stage = Stage("estimate", losses.cross_entropy, recipe.estimate)
     return trainer.run(stage, trainer.initial_model())
+
+
+def from_anchors(trainer: Trainer, recipe: Recipe, posterior: np.ndarray) -> np.ndarray:
+    """Step 2: T̂ from the noisy posterior of the training rows."""
+    data = trainer.data
+    if recipe.anchor_quantile:
+        return estimators.from_anchors(posterior, recipe.anchor_quantile)
+    usual = recipe.quantile(data.num_classes)
+    quantiles = estimators.within_classes(usual, posterior, data.labels[data.train])
+    return estimators.from_anchors(posterior, quantiles)
 
 
 def reweight(trainer: Trainer, recipe: Recipe) -> Result:

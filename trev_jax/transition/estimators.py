@@ -1,20 +1,44 @@
 """Closed-form estimates of T from a classifier's posteriors, (examples, classes)."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from trev_jax.transition import noise
 
+# Labels count as equally common while each one's share is within this fraction of an equal share.
+_ABOUT_EQUAL = 0.25
 
-def from_anchors(posterior: np.ndarray, quantile: float = 1.0) -> np.ndarray:
+
+def from_anchors(posterior: np.ndarray, quantile: ArrayLike = 1.0) -> np.ndarray:
     """Equation 1: row i is the noisy posterior of the example at `quantile` for class i.
 
     The very highest (1.0) is the paper's text. It is overconfident, so the published MNIST and
-    CIFAR-10 figures use 0.97. The rank is among all examples, so the quantile must lie within
-    the rarest class's share.
+    CIFAR-10 figures use 0.97. The rank is among all examples, so a class's quantile must lie
+    within its share of them: `quantile` is one number, or one for each class.
     """
-    rank = int(quantile * (len(posterior) - 1))
-    anchors = [np.argpartition(column, rank)[rank] for column in posterior.T]
+    ranks = (np.broadcast_to(quantile, posterior.shape[1]) * (len(posterior) - 1)).astype(int)
+    anchors = [np.argpartition(posterior[:, i], rank)[rank] for i, rank in enumerate(ranks)]
     return noise.project(posterior[anchors])
+
+
+def within_classes(quantile: float, posterior: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A quantile for each class: the one given, but higher for a class too rare for it.
+
+    The 97th percentile of all examples lies outside a class that holds 2% of them. So where
+    `quantile` falls past the middle of a class, its anchor is moved up to lie as far down the class
+    as it would if the classes were equal.
+
+    A class's size is how often it is predicted, since wrong labels swell a rare class's count.
+    Under heavy noise those sizes are erratic, so equally common labels leave `quantile` as it is.
+    """
+    classes = posterior.shape[1]
+    given, predicted = (
+        np.bincount(found, minlength=classes) / len(found)
+        for found in (labels, posterior.argmax(axis=1))
+    )
+    unequal = np.abs(classes * given - 1).max() > _ABOUT_EQUAL
+    rare = unequal & (1 - quantile > predicted / 2)
+    return np.where(rare, 1 - (1 - quantile) * classes * predicted, quantile)
 
 
 def confusion(true: np.ndarray, given: np.ndarray, num_classes: int) -> np.ndarray:
@@ -33,11 +57,6 @@ def from_counts(posterior: np.ndarray, labels: np.ndarray, share: float = 1.0) -
         members = predicted == predicted_class
         sure[members] = margin[members] >= np.quantile(margin[members], 1 - share)
     return confusion(predicted[sure], labels[sure], posterior.shape[1])
-
-
-def dual(posterior: np.ndarray, labels: np.ndarray, quantile: float = 1.0) -> np.ndarray:
-    """Dual T (Yao et al., 2020): true to predicted labels by anchors, then to given by counts."""
-    return from_anchors(posterior, quantile) @ from_counts(posterior, labels)
 
 
 def noise_rate(posterior: np.ndarray, labels: np.ndarray) -> float:
