@@ -76,7 +76,12 @@ def _own_data_needs(config: ConfigDict) -> dict[str, tuple[str, bool]]:
     data = config.data
     if data.name != "custom":
         need = "left alone, except with configs/custom.py"
-        return {f"data.{key}": (need, data[key] == value) for key, value in OWN_DATA.items()}
+        needs = {f"data.{key}": (need, data[key] == value) for key, value in OWN_DATA.items()}
+        if data.name == "features":
+            needs["data.path"] = ("your file of features", bool(data.path))
+            for key in ("dir", "label_set", "image_size"):
+                needs[f"data.{key}"] = ("left alone for a file of features", not data[key])
+        return needs
     alone = "left alone for your own data"
     return {
         "data.path": ("your file or folder", bool(data.path)),

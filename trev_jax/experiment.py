@@ -15,8 +15,9 @@ from scipy.special import softmax
 
 from trev_jax import bound, classifier, config_checks, learning, losses, own_data, settings, storage
 from trev_jax import workdir as workdirs
-from trev_jax.data import public, split, synthetic
-from trev_jax.data.dataset import Dataset, Inputs, NoisyData
+from trev_jax.data import feature_set, public, split, synthetic
+from trev_jax.data.dataset import Dataset, Inputs, Labelled, NoisyData
+from trev_jax.data.user import arrays, features
 from trev_jax.data.user.features import Featuriser
 from trev_jax.methods import Result, Stage
 from trev_jax.models.network import Network
@@ -56,7 +57,10 @@ def load(config: ConfigDict) -> Dataset:
     data = config.data
     if data.name == "custom":
         raise ValueError("load_data is for the public data sets, and this config is for your own.")
-    dataset = public.load(data.name, data.dir, data.label_set, data.image_size)
+    if data.name == "features":
+        dataset = feature_set.load(Path(data.path))
+    else:
+        dataset = public.load(data.name, data.dir, data.label_set, data.image_size)
     return synthetic.first(dataset, data.train_size, data.test_size)
 
 
@@ -109,6 +113,7 @@ def _learn(
     progress: bool,
 ) -> Findings:
     source, positions = dataset.inputs, np.arange(len(dataset.labels))
+    featuriser, dataset = _prepared(dataset)
     if config.data.remove_anchors:
         positions = _without_anchors(config, dataset, network, checkpoints, progress)
         dataset = synthetic.take(dataset, positions)
@@ -118,7 +123,7 @@ def _learn(
     data = _noisy_data(config, dataset, dataset.labels)
     result, findings, log = learning.learn(
         config,
-        _classifier(config, dataset, network),
+        _classifier(config, dataset, featuriser, network),
         data,
         data.inputs,
         data.labels,
@@ -136,19 +141,31 @@ def _learn(
         label_issues=issues,
         true_transition=truth.transition,
         scores={**scores, **findings.scores},
-        example=functools.partial(_picture, source),
+        example=functools.partial(_example, source),
     )
     return _with_bound(findings, result, network, data) if config.bound else findings
 
 
-def _classifier(config: ConfigDict, dataset: Dataset, network: Network) -> classifier.Classifier:
-    """The model to save. It takes arrays of pixels from 0 to 255, as the data set has them."""
-    shape = list(dataset.inputs.shape[1:])
-    size = math.prod(shape)
-    scaling = {"mean": np.zeros(size, np.float32), "scale": np.full(size, 255, np.float32)}
+def _prepared(dataset: Dataset) -> tuple[Featuriser, Dataset]:
+    """The data as the network takes it, and what makes new examples so."""
+    if dataset.inputs.dtype == np.uint8:
+        shape = list(dataset.inputs.shape[1:])
+        size = math.prod(shape)
+        scaling = {"mean": np.zeros(size, np.float32), "scale": np.full(size, 255, np.float32)}
+        return Featuriser({"kind": "array", "shape": shape}, scaling), dataset
+    featuriser, inputs, _ = features.fit(dataset.inputs)
+    test = dataset.test and Labelled(
+        featuriser.transform(dataset.test.inputs)[0], dataset.test.labels
+    )
+    return featuriser, dataclasses.replace(dataset, inputs=inputs, test=test)
+
+
+def _classifier(
+    config: ConfigDict, dataset: Dataset, featuriser: Featuriser, network: Network
+) -> classifier.Classifier:
     return classifier.Classifier(
         classes=np.array(dataset.classes),
-        featuriser=Featuriser({"kind": "array", "shape": shape}, scaling),
+        featuriser=featuriser,
         architecture=settings.architecture(config),
         network=network,
         about={"parameters": {"method": config.method}},
@@ -190,7 +207,7 @@ def _rng(config: ConfigDict, purpose: int) -> np.random.Generator:
     return np.random.default_rng([config.seed, purpose])
 
 
-def _picture(inputs: Inputs, index: int) -> np.ndarray:
-    if isinstance(inputs, np.ndarray):
-        return inputs[index]
-    return next(inputs.batches(np.array([[index]])))[0]
+def _example(inputs: Inputs, index: int) -> np.ndarray | dict[str, str]:
+    if not isinstance(inputs, np.ndarray):
+        return next(inputs.batches(np.array([[index]])))[0]
+    return inputs[index] if inputs.dtype == np.uint8 else arrays.cells(inputs[index])

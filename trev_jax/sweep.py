@@ -63,7 +63,10 @@ def main(argv: Sequence[str] | None = None) -> None:
 def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str, *, vmap_seeds: bool) -> int:
     """Runs configs of one data set, writes the tables, and returns the number that failed."""
     if configs[0].data.name == "custom":
-        raise ValueError("A sweep scores against clean labels, so it takes a public set's config.")
+        raise ValueError(
+            "A sweep scores against clean labels, so it takes a public set's config, or "
+            "configs/features.py with a file of your own."
+        )
     for config in configs:
         config_checks.check(config)
     dataset = experiment.load(configs[0])
@@ -131,7 +134,7 @@ def _entry(config: ConfigDict, schedule: str) -> dict[str, Any]:
     usual = data.remove_anchors in (0, _PAPER_ANCHORS.get(data.name))
     share = "" if usual else f"less_{data.remove_anchors:g}"
     return {
-        "dataset": "_".join(filter(None, (data.name, data.label_set, share))),
+        "dataset": "_".join(filter(None, (data.name, data.label_set, Path(data.path).stem, share))),
         "schedule": schedule,
         "noise_kind": config.noise.kind,
         "noise_rate": config.noise.rate if config.noise.kind in ("symmetric", "pair") else 0.0,

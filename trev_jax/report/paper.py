@@ -15,7 +15,7 @@ import pandas as pd
 
 from trev_jax import spreadsheet, storage
 from trev_jax.report import figure3
-from trev_jax.report.runs import Run, Setting, by_setting, count_seeds, paper_name
+from trev_jax.report.runs import FEATURES, Run, Setting, by_setting, count_seeds, paper_name
 from trev_jax.report.tables import Table, escape_markdown
 
 __all__ = ["Run", "write_tables"]
@@ -48,7 +48,7 @@ def write_tables(runs: Sequence[Run], folder: Path) -> None:
     every_figure: dict[tuple[Problem, str], Cell] = {}
     for number, published in _published().items():
         every_figure |= published
-        cells = _paper_cells(groups, published)
+        cells = _paper_cells(groups, published, with_features=number in ("1", "2"))
         _write(folder, f"table{number}", _paper_table(number, cells), cells)
     cells = [
         _cell(setting, group) | every_figure.get((setting[:4], setting.method), {})
@@ -91,10 +91,20 @@ def _cell(setting: Setting, runs: Sequence[Run]) -> Cell:
 
 
 def _paper_cells(
-    groups: Mapping[Setting, Sequence[Run]], published: Mapping[tuple[Problem, str], Cell]
+    groups: Mapping[Setting, Sequence[Run]],
+    published: Mapping[tuple[Problem, str], Cell],
+    *,
+    with_features: bool,
 ) -> list[Cell]:
-    """A table's cells, row by row. A row is a data set, a method and a schedule."""
+    """A table's cells, row by row. A row is a data set, a method and a schedule.
+
+    `with_features` adds rows for each file of features that was run in one of the table's columns.
+    """
     problems = list(dict.fromkeys(problem for problem, _ in published))
+    if with_features:
+        noises = list(dict.fromkeys(problem[1:] for problem in problems))
+        files = {s.dataset for s in groups if s.dataset.startswith(FEATURES) and s[1:4] in noises}
+        problems += [(name, *noise) for name in sorted(files) for noise in noises]
     paper_methods = [method for _, method in published]
     cells = []
     for data in dict.fromkeys((problem[0], problem[3]) for problem in problems):

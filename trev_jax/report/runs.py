@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+# How the name of a file of features begins.
+FEATURES = "features_"
 _NAMES = {
     "mnist": "MNIST",
     "cifar10": "CIFAR-10",

@@ -32,6 +32,11 @@ def read_npy(path: Path) -> np.ndarray:
         return _read(file, str(path))
 
 
+def cells(example: np.ndarray) -> dict[str, str]:
+    """An example's first values, by position, to show like a table's row."""
+    return {str(position): f"{value:.4g}" for position, value in enumerate(example.flat[:40])}
+
+
 def _read(file: IO[bytes], name: str) -> np.ndarray:
     try:
         first = np.lib.format.read_magic(file) == (1, 0)

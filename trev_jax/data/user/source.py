@@ -72,7 +72,7 @@ class Source:
         if isinstance(self.inputs, Pictures):
             return self.inputs.thumbnail(index)
         if isinstance(self.inputs, np.ndarray):
-            return {str(i): f"{value:.4g}" for i, value in enumerate(self.inputs[index].flat[:40])}
+            return arrays.cells(self.inputs[index])
         row = self.inputs.iloc[[index]]
         return {name: cell.astype("string").fillna("").iloc[0] for name, cell in row.items()}
 
