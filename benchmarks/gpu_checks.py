@@ -22,9 +22,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from trev_jax import load_config, losses, models, presets, storage, train_and_evaluate
+from trev_jax import load_config, losses, models, train_and_evaluate
+from trev_jax.config import presets
 from trev_jax.data.augment import Pipeline
 from trev_jax.data.dataset import NoisyData
+from trev_jax.io import storage
 from trev_jax.methods import Schedule, Stage, Trainer
 from trev_jax.training import lockstep
 from trev_jax.transition import noise

@@ -24,9 +24,9 @@ from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
-from trev_jax import classifier
 from trev_jax.data import cifar
 from trev_jax.data.user import source
+from trev_jax.runs import classifier
 from trev_jax.transition import noise
 
 TOPICS = ("computers", "food", "law", "politics", "science", "sports", "startrek")

@@ -2,8 +2,8 @@
 
     python -m trev_jax.main --config configs/cifar10_cpu.py
 
-ResNet-8 for 32 epochs, in about an hour of one core. This is not the paper's ResNet-18, which has
-140 times the parameters. See docs/paper.md for the results. `:quick` is a smoke run on 3,000 images.
+ResNet-8 for 32 epochs, in about an hour of one core. The paper's ResNet-18 has 140 times its
+parameters. See docs/paper.md for the results. `:quick` is a smoke run on 3,000 images.
 """
 
 from ml_collections import ConfigDict

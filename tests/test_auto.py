@@ -7,11 +7,12 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import cases
-from trev_jax import fitting, losses, models
+from trev_jax import losses, models
 from trev_jax.data import split
 from trev_jax.data.dataset import NoisyData, Trusted
 from trev_jax.methods import Recipe, Schedule, Trainer, learners
 from trev_jax.methods.auto import auto
+from trev_jax.runs import fitting
 from trev_jax.training import full_batch
 from trev_jax.training.checkpoint import Checkpoints
 from trev_jax.transition import noise

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from trev_jax import TRevisionClassifier, config_checks, estimate_noise, settings
+from trev_jax import TRevisionClassifier, estimate_noise, settings
+from trev_jax.config import checks
 from trev_jax.data.user import cells, corrections, source, tables
 from trev_jax.report import page
 from trev_jax.report.findings import Findings
@@ -60,7 +61,7 @@ def test_corrections_are_refused_by_a_method_that_would_ignore_them():
     config = settings.own_data_config()
     config.method, config.data.corrections = "ce", "list.csv"
     with pytest.raises(ValueError, match="ce would ignore it"):
-        config_checks.refuse_unused(config)
+        checks.refuse_unused(config)
 
 
 def test_the_estimator_names_a_setting_that_its_method_ignores():

@@ -3,7 +3,7 @@ import numpy as np
 import optax
 import pytest
 
-from trev_jax.bound import generalisation_bound
+from trev_jax.methods.bound import generalisation_bound
 from trev_jax.models import resnet
 from trev_jax.models.dense import MLP
 

@@ -10,9 +10,10 @@ import pytest
 from PIL import Image
 from tiny_encoders import write_dinov2
 
-from trev_jax import TRevisionClassifier, classifier, cli, command, main
+from trev_jax import TRevisionClassifier, cli, command, main
 from trev_jax.data import stream
 from trev_jax.data.user import corrections, limits, source
+from trev_jax.runs import classifier
 
 NAMES = np.array(["07", "=1+1", "<b>x</b>"])
 TRUE = np.arange(300) % 3

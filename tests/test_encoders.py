@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from tiny_encoders import write_bert, write_dinov2
 
-from trev_jax.encoders import bert, cache, dinov2, pretrained
+from trev_jax.features.encoders import bert, cache, dinov2, pretrained
 
 TEXTS = ["red cat", "", "the dog " * 20, "Unknown wörds!", "blue " * 400]
 

@@ -14,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-from trev_jax import TRevisionClassifier, fitting
+from trev_jax import TRevisionClassifier
+from trev_jax.runs import fitting
 
 rng = np.random.default_rng(0)
 TRUE = np.arange(300) % 3

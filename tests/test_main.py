@@ -10,17 +10,12 @@ import pandas as pd
 import problems
 import pytest
 
-from trev_jax import (
-    TRevisionClassifier,
-    config_checks,
-    experiment,
-    load_config,
-    settings,
-    train_and_evaluate,
-)
+from trev_jax import TRevisionClassifier, load_config, settings, train_and_evaluate
+from trev_jax.config import checks, keys
 from trev_jax.data.dataset import Labelled
 from trev_jax.main import main
 from trev_jax.methods import Schedule
+from trev_jax.runs import experiment
 
 QUICK = ["--config", "configs/digits.py:quick"]
 NAMES = ["digits", "mnist", "fashion_mnist", "cifar10", "cifar100", "cifar10n", "clothing1m"]
@@ -106,7 +101,7 @@ def test_a_key_added_later_locks_no_run_out(tmp_path, monkeypatch):
         config.data.added = 3
         return config.lock()
 
-    monkeypatch.setattr(settings, "default_config", later)
+    monkeypatch.setattr(keys, "default_config", later)
     assert train_and_evaluate(problems.digits_config()) == first
     assert first["workdir"].startswith("runs/digits-")
 
@@ -196,7 +191,7 @@ def test_without_anchors_indices_are_still_positions_in_the_input(tmp_path):
 @pytest.mark.parametrize("variant", ["", ":quick", ":paper"])
 def test_every_config_is_valid(name, variant):
     config = load_config(f"configs/{name}.py{variant}")
-    config_checks.check(config)
+    checks.check(config)
     epochs = config.estimate.epochs + config.initialise.epochs + config.revise.epochs
     assert config.revise.learning_rate == 5e-7 and config.revise.optimiser == "adam"
     assert epochs <= {"": 70, ":quick": 6, ":paper": 420}[variant]
@@ -223,7 +218,7 @@ def test_the_paper_variant_is_the_published_schedule(name, model, estimate_epoch
 
 
 def test_the_fast_config_is_valid():
-    config_checks.check(config := load_config("cifar10_fast"))
+    checks.check(config := load_config("cifar10_fast"))
     assert (config.name, config.model.dtype) == ("cifar10_fast", "bfloat16")
 
 

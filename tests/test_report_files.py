@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from report_samples import full, minimal
 
-from trev_jax import storage
+from trev_jax.io import storage
 from trev_jax.report.files import write_results
 from trev_jax.report.summary import summary
 

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from trev_jax.data.user import features, limits, pictures, probabilities, source
+from trev_jax.data.user import limits, pictures, probabilities, source
+from trev_jax.features import featurisers
 
 ROWS = [
     ["id", "weight", "price", "colour", "label"],
@@ -57,7 +58,9 @@ def test_a_table_is_read_as_written(tmp_path):
 )
 def test_other_dialects_give_the_clean_result(tmp_path, content):
     clean, other = read(tmp_path, CLEAN), read(tmp_path, content)
-    np.testing.assert_array_equal(features.fit(other.inputs)[1], features.fit(clean.inputs)[1])
+    np.testing.assert_array_equal(
+        featurisers.fit(other.inputs)[1], featurisers.fit(clean.inputs)[1]
+    )
     assert other.roles["label"].tolist() == ["07", "NA", "None", "07"]
 
 

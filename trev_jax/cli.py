@@ -16,10 +16,12 @@ import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
 
-from trev_jax import classifier, command, own_data, settings
+from trev_jax import command
+from trev_jax.config import keys
 from trev_jax.data.user import corrections, source, tables
-from trev_jax.experiment import train_and_evaluate
 from trev_jax.report.summary import summary
+from trev_jax.runs import classifier, own_data
+from trev_jax.runs.experiment import train_and_evaluate
 
 # Flag, the config key that it sets, what it takes, and its help.
 _DATA_FLAGS = (
@@ -140,10 +142,10 @@ def _run(arguments: argparse.Namespace) -> Path:
 
 
 def _config(arguments: argparse.Namespace) -> ConfigDict:
-    config = settings.own_data_config()
+    config = keys.own_data_config()
     for key, value in vars(arguments).items():
         if key.startswith("config.") and value is not None:
-            settings.override(config, key.removeprefix("config."), value)
+            keys.override(config, key.removeprefix("config."), value)
     return config
 
 

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 import jax
 from ml_collections import ConfigDict
 
-from trev_jax import settings, storage
+from trev_jax.config import keys, loading
+from trev_jax.io import storage
 
 
 def parse(
@@ -24,14 +25,14 @@ def parse(
         help="such as configs/mnist.py:quick. Change any key with --config.KEY=VALUE",
     )
     arguments, rest = parser.parse_known_args(argv)
-    config = settings.load_config(arguments.config)
+    config = loading.load_config(arguments.config)
     for flag in rest:
         key, equals, value = flag.removeprefix("--config.").partition("=")
         if not flag.startswith("--config."):
             raise ValueError(f"Unexpected argument {flag!r}. Set a key as --config.KEY=VALUE.")
-        if not equals and not isinstance(settings.flatten(config).get(key, False), bool):
+        if not equals and not isinstance(keys.flatten(config).get(key, False), bool):
             raise ValueError(f"{flag} needs a value, as {flag}=VALUE.")
-        settings.override(config, key, value if equals else True)
+        keys.override(config, key, value if equals else True)
     rate_given = any(flag.startswith("--config.noise.rate=") for flag in rest)
     if rate_given and config.noise.rate and config.noise.kind in ("none", "matrix"):
         raise ValueError(f"noise.rate has no effect while noise.kind is {config.noise.kind}.")

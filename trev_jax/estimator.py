@@ -15,11 +15,14 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trev_jax import classifier, config_checks, fitting, methods, models
-from trev_jax.classifier import Classifier
+from trev_jax import methods, models
+from trev_jax.config import checks
 from trev_jax.data import labels as label_codes
-from trev_jax.data.user import features, pictures
+from trev_jax.data.user import pictures
+from trev_jax.features import featurisers
 from trev_jax.methods import Recipe, Trainer
+from trev_jax.runs import classifier, fitting
+from trev_jax.runs.classifier import Classifier
 from trev_jax.transition.issues import label_issues
 
 _INPUTS = ("n_features_in_", "feature_names_in_")
@@ -109,10 +112,10 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         if vouched.dtype != bool or (codes[vouched] < 0).any():
             raise ValueError("trusted must be a boolean mask of rows that have a label.")
 
-        options = features.Options()
+        options = featurisers.Options()
         if self.encoder:
-            options = features.Options(text_encoder=self.encoder, picture_encoder=self.encoder)
-        featuriser, inputs, notes = features.fit(X, options, codes >= 0, self.verbose)
+            options = featurisers.Options(text_encoder=self.encoder, picture_encoder=self.encoder)
+        featuriser, inputs, notes = featurisers.fit(X, options, codes >= 0, self.verbose)
         if hasattr(self, "feature_names_in_") and featuriser.plan["kind"] == "array":
             featuriser.plan["columns"] = [{"name": name} for name in self.feature_names_in_]
         network = models.build(self.model, classes)
@@ -130,7 +133,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         issues = label_issues(result.posterior, codes, self.transition_, self.classes_)
         self.label_issues_ = fitting.vouch(issues, checked, self.classes_)
         # No error, so that a grid search may cross every method with every setting.
-        notes += config_checks.unused(self.method, self.get_params(deep=False))
+        notes += checks.unused(self.method, self.get_params(deep=False))
         for note in (*labels.notes, *notes, *fitting.notes(result, data, codes, self.classes_)):
             warnings.warn(note, stacklevel=2)
         return self
@@ -190,7 +193,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             revisions=self.revisions,
         )
 
-    def _checked(self, X: Any, *, reset: bool) -> features.Raw:
+    def _checked(self, X: Any, *, reset: bool) -> featurisers.Raw:
         """`X` after scikit-learn's checks, as the kind of input that the featuriser takes."""
         kind = None if reset else self._classifier.featuriser.plan["kind"]
         mixed = isinstance(X, pd.DataFrame) and not all(map(is_numeric_dtype, X.dtypes))

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import jax
 
 from trev_jax import command
-from trev_jax.experiment import train_and_evaluate
 from trev_jax.report.summary import summary
+from trev_jax.runs.experiment import train_and_evaluate
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -21,10 +21,13 @@ from typing import Any
 import filelock
 from ml_collections import ConfigDict
 
-from trev_jax import command, config_checks, experiment, settings, storage
-from trev_jax import workdir as workdirs
+from trev_jax import command
+from trev_jax.config import checks, keys
 from trev_jax.data.dataset import Dataset
+from trev_jax.io import storage
 from trev_jax.report import paper
+from trev_jax.runs import experiment
+from trev_jax.runs import workdir as workdirs
 from trev_jax.training import lockstep
 
 _ENTRY = "sweep_entry.json"
@@ -68,7 +71,7 @@ def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str, *, vmap_se
             "configs/features.py with a file of your own."
         )
     for config in configs:
-        config_checks.check(config)
+        checks.check(config)
     dataset = experiment.load(configs[0])
     fingerprint = workdirs.fingerprint(dataset)
     groups: dict[Path, list[Callable[[], bool]]] = {}
@@ -88,7 +91,7 @@ def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str, *, vmap_se
 
 def _refuse_mixing(folder: Path, family: str, config: ConfigDict, fingerprint: str) -> None:
     """Runs that meet in the tables must agree in all that the tables do not show."""
-    common = settings.complete(config)
+    common = keys.complete(config)
     common.method, common.seed, common.data.remove_anchors = "", 0, 0.0
     common.noise.update(kind="none", rate=0.0)
     folder.mkdir(parents=True, exist_ok=True)
@@ -120,10 +123,10 @@ def _grid(base: ConfigDict, arguments: argparse.Namespace) -> Iterator[ConfigDic
         kind, _, rate = noise.partition(":")
         if not rate and kind not in ("none", "matrix"):
             raise ValueError(f"Give the noise as KIND:RATE, such as symmetric:0.2, not {noise!r}.")
-        config = settings.complete(base)
+        config = keys.complete(base)
         config.seed, config.method, config.data.remove_anchors = seed, method, removed
         config.noise.kind = kind
-        settings.override(config, "noise.rate", rate or 0.0)
+        keys.override(config, "noise.rate", rate or 0.0)
         yield config
 
 

@@ -1,6 +1,6 @@
 """The methods, by name. Each is a function `method(trainer, recipe) -> Result`."""
 
-from trev_jax import plugins
+from trev_jax.io import plugins
 from trev_jax.methods import auto, correction, selection, t_revision, volminnet
 from trev_jax.methods.base import Method, Recipe, Result
 from trev_jax.training.stage import Schedule, Stage

@@ -6,8 +6,8 @@ from typing import Any
 import flax.linen as nn
 import jax.numpy as jnp
 
-from trev_jax import plugins
 from trev_jax.data.augment import Pipeline
+from trev_jax.io import plugins
 from trev_jax.models import pretrained, resnet
 from trev_jax.models.dense import MLP
 from trev_jax.models.lenet import LeNet

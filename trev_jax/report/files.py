@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from trev_jax import spreadsheet, storage
+from trev_jax.io import spreadsheet, storage
 from trev_jax.report import page
 from trev_jax.report.findings import Findings
 

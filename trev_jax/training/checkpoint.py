@@ -13,7 +13,7 @@ import jax
 import numpy as np
 from flax import serialization
 
-from trev_jax import storage
+from trev_jax.io import storage
 from trev_jax.training.stage import Stage
 from trev_jax.training.state import Model, TrainState
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trev_jax import storage
 from trev_jax.data import labels
 from trev_jax.data.user import tables
 from trev_jax.data.user.source import Source
+from trev_jax.io import storage
 
 COLUMN = "corrected_label"
 _OWN = ("index", "given_label", "predicted_label", "label_quality", "is_label_issue", COLUMN)

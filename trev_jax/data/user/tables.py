@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from clevercsv.dialect import SimpleDialect
 
-from trev_jax import spreadsheet, storage
 from trev_jax.data import labels
 from trev_jax.data.user import limits
+from trev_jax.io import spreadsheet, storage
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
 _SAMPLE_CHARACTERS = 50_000

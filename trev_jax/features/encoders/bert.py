@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import jax
 import numpy as np
 
-from trev_jax.encoders import cache, layers, pretrained
+from trev_jax.features.encoders import cache, layers, pretrained
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
 # Texts are padded to one of these lengths, each compiled once, and cut at the last.

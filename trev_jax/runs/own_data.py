@@ -14,16 +14,20 @@ import pandas as pd
 from ml_collections import ConfigDict
 from tqdm import tqdm
 
-from trev_jax import classifier, fitting, learning, models, settings, storage
-from trev_jax import workdir as workdirs
-from trev_jax.classifier import Classifier
+from trev_jax import models
+from trev_jax.config import typed
 from trev_jax.data.dataset import Inputs
 from trev_jax.data.labels import Labels
-from trev_jax.data.user import corrections, features, limits, probabilities, source, tables
+from trev_jax.data.user import corrections, limits, probabilities, source, tables
 from trev_jax.data.user.pictures import Pictures
+from trev_jax.features import featurisers
+from trev_jax.io import storage
 from trev_jax.noise_estimate import estimate_noise
 from trev_jax.report import files
 from trev_jax.report.findings import Findings
+from trev_jax.runs import classifier, fitting, learning
+from trev_jax.runs import workdir as workdirs
+from trev_jax.runs.classifier import Classifier
 from trev_jax.training.checkpoint import Checkpoints
 
 
@@ -63,7 +67,7 @@ def run(config: ConfigDict, workdir: Path | None, *, progress: bool) -> dict[str
         # All that can refuse the data comes before the workdir, so that it leaves nothing behind.
         if table is None:
             options = _options(config, data.source)
-            fitted = features.fit(data.source.inputs, options, data.codes >= 0, progress)
+            fitted = featurisers.fit(data.source.inputs, options, data.codes >= 0, progress)
             featuriser, inputs, unread = fitted
             untrained, notes = _untrained(config, data, featuriser, inputs), notes + unread
         else:
@@ -87,19 +91,19 @@ def layout(config: ConfigDict) -> source.Layout:
 
 def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None, list[str]]:
     """The data, another model's probabilities if they are given, and notes on both."""
-    keys, table = config.data, None
+    flags, table = config.data, None
     notes: list[str] = []
-    found = source.read(Path(keys.path), layout(config), progress)
-    given = found.labels(keys.classes)
+    found = source.read(Path(flags.path), layout(config), progress)
+    given = found.labels(flags.classes)
     amount = len(found) * len(given.classes)
     limits.check("Examples times classes make", amount, "values", limits.ARRAY_VALUES)
-    if keys.probabilities:
-        path, names = Path(keys.probabilities), [str(name) for name in given.classes.tolist()]
-        table, columns, notes = probabilities.read(path, names, len(found), keys.encoding)
+    if flags.probabilities:
+        path, names = Path(flags.probabilities), [str(name) for name in given.classes.tolist()]
+        table, columns, notes = probabilities.read(path, names, len(found), flags.encoding)
         given = given if columns == names else found.labels(columns)
     corrected = np.full(len(found), -1, np.int32)
-    if keys.corrections:
-        corrected = corrections.read(Path(keys.corrections), found, given)
+    if flags.corrections:
+        corrected = corrections.read(Path(flags.corrections), found, given)
         trusted = corrected >= 0
         notes.append(
             f"{trusted.sum():,} labels come from your corrections and are trusted; "
@@ -109,39 +113,39 @@ def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None,
     return _Data(found, given, corrected), table, [*found.notes, *given.notes, *notes]
 
 
-def _options(config: ConfigDict, found: source.Source) -> features.Options:
-    keys = config.data
+def _options(config: ConfigDict, found: source.Source) -> featurisers.Options:
+    flags = config.data
     columns = list(found.inputs) if isinstance(found.inputs, pd.DataFrame) else []
-    text = tuple(tables.find(name, columns, found.path) for name in keys.text)
-    options = functools.partial(features.Options, text, keys.decimal, side=keys.image_size)
-    if config.model.name in set(models.NAMES) - {"linear", "mlp"} or keys.encoder == "none":
+    text = tuple(tables.find(name, columns, found.path) for name in flags.text)
+    options = functools.partial(featurisers.Options, text, flags.decimal, side=flags.image_size)
+    if config.model.name in set(models.NAMES) - {"linear", "mlp"} or flags.encoder == "none":
         if not isinstance(found.inputs, Pictures):
             raise ValueError(f"{found.path} holds no pictures. Use the model linear or mlp.")
-        side = keys.image_size or (224 if config.model.name == "resnet50" else 32)
+        side = flags.image_size or (224 if config.model.name == "resnet50" else 32)
         # The full-batch solver needs every example in memory.
         solved = (config.method, config.model.name) == ("auto", "linear")
         return options(picture_encoder=None, side=side, streams=not solved)
-    if keys.encoder:
+    if flags.encoder:
         # A folder must still be found when predicting from elsewhere.
-        name = str(Path(keys.encoder).resolve()) if Path(keys.encoder).is_dir() else keys.encoder
+        name = str(Path(flags.encoder).resolve()) if Path(flags.encoder).is_dir() else flags.encoder
         return options(text_encoder=name, picture_encoder=name)
     return options()
 
 
 def _untrained(
-    config: ConfigDict, data: _Data, featuriser: features.Featuriser, inputs: Inputs
+    config: ConfigDict, data: _Data, featuriser: featurisers.Featuriser, inputs: Inputs
 ) -> Classifier:
-    pipeline, classes = settings.pipeline(config), data.given.classes
+    pipeline, classes = typed.pipeline(config), data.given.classes
     if inputs.dtype == np.uint8 and not (pipeline.mean or pipeline.std):
         # ImageNet's, which pretrained weights expect and which suit most photographs.
         mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
         pipeline = dataclasses.replace(pipeline, mean=mean, std=std)
-    network = dataclasses.replace(settings.network(config, len(classes)), pipeline=pipeline)
+    network = dataclasses.replace(typed.network(config, len(classes)), pipeline=pipeline)
     network.check(inputs, len(classes))
     about: dict[str, Any] = {"parameters": {"method": config.method}}
     if "id" in data.source.roles:
         about["id"] = data.source.roles["id"].name
-    return Classifier(classes, featuriser, settings.architecture(config), network, about)
+    return Classifier(classes, featuriser, typed.architecture(config), network, about)
 
 
 def _train(
@@ -177,7 +181,7 @@ def _train(
 
 def _judge(config: ConfigDict, data: _Data, table: np.ndarray) -> Findings:
     """The findings from another model's probabilities."""
-    given, recipe = np.array([*data.names, None], object)[data.codes], settings.recipe(config)
+    given, recipe = np.array([*data.names, None], object)[data.codes], typed.recipe(config)
     known = {name: getattr(recipe, name) for name in ("reading", "zeros", "prior")}
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # They become notes.
         found = estimate_noise(given, table, classes=data.names, **known)

@@ -3,7 +3,7 @@
 import jax
 import jax.numpy as jnp
 
-from trev_jax.encoders.pretrained import Weights
+from trev_jax.features.encoders.pretrained import Weights
 
 
 def dense(weights: Weights, name: str, x: jax.Array) -> jax.Array:

@@ -6,7 +6,8 @@ from typing import Any
 from ml_collections import ConfigDict
 
 from trev_jax import methods
-from trev_jax.settings import OWN_DATA, default_config, flatten, recipe
+from trev_jax.config.keys import OWN_DATA, default_config, flatten
+from trev_jax.config.typed import recipe
 
 _NOISE_KINDS = ("symmetric", "pair", "matrix", "none")
 _USED_BY = {

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from trev_jax.encoders import cache, layers, pretrained
+from trev_jax.features.encoders import cache, layers, pretrained
 
 DEFAULT = "facebook/dinov2-small"
 _BATCH = 16

@@ -13,9 +13,10 @@ from tqdm import tqdm
 
 from trev_jax.data import labels, stream
 from trev_jax.data.dataset import Inputs
-from trev_jax.data.user import cells, columns, limits
+from trev_jax.data.user import cells, limits
 from trev_jax.data.user.pictures import Pictures
-from trev_jax.encoders import bert, dinov2
+from trev_jax.features import columns
+from trev_jax.features.encoders import bert, dinov2
 
 Raw: TypeAlias = np.ndarray | scipy.sparse.sparray | scipy.sparse.spmatrix | pd.DataFrame | Pictures
 

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import numpy as np
 
-from trev_jax import storage
+from trev_jax.io import storage
 
 
 def cached(

@@ -15,10 +15,11 @@ from flax import traverse_util
 from scipy.special import softmax
 from tqdm import tqdm
 
-from trev_jax import models, storage
+from trev_jax import models
 from trev_jax.data.augment import Pipeline
-from trev_jax.data.user.features import Featuriser, Raw
 from trev_jax.data.user.pictures import Pictures
+from trev_jax.features.featurisers import Featuriser, Raw
+from trev_jax.io import storage
 from trev_jax.methods import Result
 from trev_jax.models.network import Network, Variables
 from trev_jax.training.feed import predict_logits

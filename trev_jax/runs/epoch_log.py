@@ -7,7 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from trev_jax import storage
+from trev_jax.io import storage
 from trev_jax.training.checkpoint import Epoch
 from trev_jax.transition import noise
 

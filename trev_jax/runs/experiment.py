@@ -13,18 +13,22 @@ import numpy as np
 from ml_collections import ConfigDict
 from scipy.special import softmax
 
-from trev_jax import bound, classifier, config_checks, learning, losses, own_data, settings, storage
-from trev_jax import workdir as workdirs
+from trev_jax import losses
+from trev_jax.config import checks, keys, typed
 from trev_jax.data import feature_set, public, split, synthetic
 from trev_jax.data.dataset import Dataset, Inputs, Labelled, NoisyData
-from trev_jax.data.user import arrays, features
-from trev_jax.data.user.features import Featuriser
-from trev_jax.methods import Result, Stage
+from trev_jax.data.user import arrays
+from trev_jax.features import featurisers
+from trev_jax.features.featurisers import Featuriser
+from trev_jax.io import storage
+from trev_jax.methods import Result, Stage, bound
 from trev_jax.models.network import Network
 from trev_jax.report import files
 from trev_jax.report.findings import Findings
+from trev_jax.runs import classifier, learning, own_data
+from trev_jax.runs import workdir as workdirs
+from trev_jax.runs.truth import Truth
 from trev_jax.training.checkpoint import Checkpoints
-from trev_jax.truth import Truth
 
 
 def train_and_evaluate(
@@ -43,9 +47,9 @@ def train_and_evaluate(
     Raises:
       ValueError: For bad settings or data, or a workdir that belongs to another run.
     """
-    config = settings.complete(config)
-    config_checks.check(config)
-    config_checks.refuse_unused(config)
+    config = keys.complete(config)
+    checks.check(config)
+    checks.refuse_unused(config)
     folder = Path(workdir) if workdir else None
     if config.data.name == "custom":
         return own_data.run(config, folder, progress=progress)
@@ -75,7 +79,7 @@ def run(
     """`train_and_evaluate` on loaded data. Runs that name one `shared` folder share stages."""
     noise = config.noise
     transition = synthetic.noise_matrix(noise.kind, noise.rate, noise.matrix, len(dataset.classes))
-    network = settings.network(config, len(dataset.classes))
+    network = typed.network(config, len(dataset.classes))
     _check_fit(config, dataset, network)
     fingerprint = workdirs.fingerprint(dataset)
     workdir = workdir or workdirs.default(config.name or config.data.name, config, fingerprint)
@@ -153,7 +157,7 @@ def _prepared(dataset: Dataset) -> tuple[Featuriser, Dataset]:
         size = math.prod(shape)
         scaling = {"mean": np.zeros(size, np.float32), "scale": np.full(size, 255, np.float32)}
         return Featuriser({"kind": "array", "shape": shape}, scaling), dataset
-    featuriser, inputs, _ = features.fit(dataset.inputs)
+    featuriser, inputs, _ = featurisers.fit(dataset.inputs)
     test = dataset.test and Labelled(
         featuriser.transform(dataset.test.inputs)[0], dataset.test.labels
     )
@@ -166,7 +170,7 @@ def _classifier(
     return classifier.Classifier(
         classes=np.array(dataset.classes),
         featuriser=featuriser,
-        architecture=settings.architecture(config),
+        architecture=typed.architecture(config),
         network=network,
         about={"parameters": {"method": config.method}},
     )
@@ -191,7 +195,7 @@ def _without_anchors(
     assert dataset.clean_labels is not None
     data = _noisy_data(config, dataset, dataset.clean_labels)
     trainer = learning.trainer(config, network, data, checkpoints, progress)
-    stage = Stage("find_anchors", losses.cross_entropy, settings.recipe(config).estimate)
+    stage = Stage("find_anchors", losses.cross_entropy, typed.recipe(config).estimate)
     logits = trainer.logits(trainer.run(stage, trainer.initial_model(draw=-1)))
     # In float64, since the posteriors of the surest examples all round to 1 in float32.
     posterior = softmax(logits.astype(float), axis=1)

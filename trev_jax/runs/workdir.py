@@ -13,9 +13,11 @@ import jax
 import numpy as np
 from ml_collections import ConfigDict
 
-from trev_jax import classifier, settings, storage
+from trev_jax.config import keys
 from trev_jax.data.dataset import Dataset, Inputs
+from trev_jax.io import storage
 from trev_jax.report import files
+from trev_jax.runs import classifier
 
 # Where the config and the data lie may change; their content is compared instead.
 _LOCATIONS = ("name", "data.dir", "data.path", "data.corrections", "data.probabilities")
@@ -43,7 +45,7 @@ def default(name: str, config: ConfigDict, data: str) -> Path:
 
     Leaving out the defaults keeps the name when a later release adds a key.
     """
-    defaults = _comparable(settings.default_config())
+    defaults = _comparable(keys.default_config())
     changed = {key: value for key, value in _comparable(config).items() if value != defaults[key]}
     digest = hashlib.sha256(json.dumps([changed, data], sort_keys=True).encode())
     return Path("runs") / f"{re.sub(r'[^A-Za-z0-9_.-]+', '_', name)}-{digest.hexdigest()[:8]}"
@@ -78,7 +80,7 @@ def refuse_other_run(folder: Path, config: ConfigDict, data: str) -> None:
             raise ValueError(f"{folder} holds {found[0]} but no config.json. {advice}")
         return
     stored = storage.read_json(folder / "config.json")
-    before = _comparable(settings.default_config()) | _comparable(stored)
+    before = _comparable(keys.default_config()) | _comparable(stored)
     differences = [
         f"{key} was {before[key]!r} and is {value!r}"
         for key, value in _comparable(config).items()
@@ -92,7 +94,7 @@ def refuse_other_run(folder: Path, config: ConfigDict, data: str) -> None:
 
 
 def _comparable(config: ConfigDict | dict[str, Any]) -> dict[str, Any]:
-    flat = _plain(settings.flatten(config))
+    flat = _plain(keys.flatten(config))
     return {key: value for key, value in flat.items() if key not in _LOCATIONS}
 
 

@@ -1,0 +1,131 @@
+"""The keys of the config, their defaults, and setting them. See docs/configs.md."""
+
+import ast
+import csv
+import dataclasses
+import difflib
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from ml_collections import ConfigDict, config_dict
+
+from trev_jax.methods import Recipe
+
+# The keys of `data` for a user's own files. See docs/your-data.md.
+OWN_DATA = {
+    **dict.fromkeys(("path", "label", "id", "group", "annotator"), ""),
+    **dict.fromkeys(("ignore", "text", "classes"), ()),
+    **dict.fromkeys(("decimal", "encoder", "corrections", "probabilities"), ""),
+    "encoding": "utf-8",
+}
+_NAME_LISTS = ("data.ignore", "data.text", "data.classes")
+
+
+def default_config() -> ConfigDict:
+    """Every key with its default, for a config file to start from. See docs/configs.md."""
+    config = ConfigDict(
+        {
+            "name": "",
+            "method": "reweight_r",
+            "seed": 0,
+            "batch_size": 128,
+            "bound": False,
+            "noise": {"kind": "none", "rate": 0.0, "matrix": config_dict.placeholder(object)},
+            "data": {
+                "name": "digits",
+                "dir": "",
+                "label_set": "",
+                "image_size": 0,
+                "train_size": 0,
+                "test_size": 0,
+                "validation_share": 0.1,
+                "remove_anchors": 0.0,
+                "trusted": 0,
+                "mean": (),
+                "std": (),
+                **OWN_DATA,
+            },
+            "augment": {"flip": False, "pad": 0, "crop": 0},
+            "auto": {"longer": 1, "pad": 0},
+            "model": {
+                "name": "mlp",
+                "module": config_dict.placeholder(object),
+                "hidden": (256,),
+                "use_bias": True,
+                "dtype": "float32",
+                "weights": "",
+            },
+            **dataclasses.asdict(Recipe()),
+            "anchor_quantile": config_dict.placeholder(float),
+            "noise_rate": config_dict.placeholder(float),
+            "zeros": config_dict.placeholder(object),
+            "revisions": config_dict.placeholder(int),
+        }
+    )
+    return config.lock()
+
+
+def own_data_config() -> ConfigDict:
+    """The defaults for a user's own data, which `configs/custom.py` and `trev` share."""
+    config = default_config()
+    config.method, config.data.name, config.model.name = "auto", "custom", "linear"
+    return config
+
+
+def complete(config: ConfigDict | Mapping[str, Any]) -> ConfigDict:
+    """A copy of `config` with the defaults of the keys that it lacks. Refuses unknown keys."""
+    full = default_config()
+    for key, value in flatten(config).items():
+        override(full, key, value)
+    return full
+
+
+def override(config: ConfigDict, key: str, value: Any) -> None:
+    """Sets a dotted key. Text is read as a Python literal where the key does not hold text."""
+    known = flatten(config)
+    if key not in known:
+        close = difflib.get_close_matches(key, known, n=1)
+        hint = f"Did you mean {close[0]}?" if close else "See docs/configs.md."
+        raise ValueError(f"Unknown config key {key}. {hint}")
+    *sections, name = key.split(".")
+    section = config[".".join(sections)] if sections else config
+    kind = section.get_type(name)
+    try:
+        if key in _NAME_LISTS:
+            value = _names(value)
+        elif isinstance(value, str) and kind is not str:
+            value = _literal(value, kind)
+        value = value.item() if isinstance(value, np.generic) else value
+        if value is None and flatten(default_config())[key] is not None:
+            raise TypeError
+        section[name] = tuple(value) if kind is tuple and isinstance(value, list) else value
+    except (SyntaxError, TypeError, ValueError):
+        wanted = "a Python literal" if kind is object else f"of type {kind.__name__}"
+        raise ValueError(f"The config key {key} must be {wanted}, not {value!r}.") from None
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    """Names from a sequence, a Python list of quoted names, or `a,b` with quotes as in CSV."""
+    if isinstance(value, str):
+        literal = re.match(r"""[(\[]\s*['")\]]""", value)
+        rows = csv.reader([value], skipinitialspace=True)
+        value = ast.literal_eval(value) if literal else next(rows)
+    return (value,) if isinstance(value, str) else tuple(map(str, value))
+
+
+def _literal(text: str, kind: type) -> Any:
+    value = ast.literal_eval(text.capitalize() if kind is bool else text)
+    return (value,) if kind is tuple and isinstance(value, int | float) else value
+
+
+def flatten(config: ConfigDict | Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The values by dotted key."""
+    flat: dict[str, Any] = {}
+    for key, value in config.items():
+        if isinstance(value, ConfigDict | Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[prefix + key] = value
+    return flat

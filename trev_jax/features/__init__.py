@@ -1,0 +1,1 @@
+"""From tables, texts and pictures to what a learner takes."""
