@@ -10,10 +10,11 @@ import pytest
 from PIL import Image
 from tiny_encoders import write_dinov2
 
-from trev_jax import TRevisionClassifier, cli, command, main
+from trev_jax import TRevisionClassifier, cli, main
 from trev_jax.data import stream
 from trev_jax.data.user import corrections, limits, source
 from trev_jax.runs import classifier
+from trev_jax.training import process
 
 NAMES = np.array(["07", "=1+1", "<b>x</b>"])
 TRUE = np.arange(300) % 3
@@ -25,7 +26,7 @@ GIVEN = np.where(np.arange(300) < 30, (TRUE + 1) % 3, TRUE)
 def in_scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("TREV_CACHE_DIR", str(tmp_path / "cache"))
-    monkeypatch.setattr(command, "cache_compilations", lambda: None)
+    monkeypatch.setattr(process, "cache_compilations", lambda: None)
 
 
 @pytest.fixture

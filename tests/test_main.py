@@ -50,7 +50,7 @@ def test_digits_passes_90_per_cent_and_writes_the_files(finished):
     assert len(lines) == sum(stage["epochs"] for stage in results["stages"])
 
     issues = pd.read_csv(finished / "label_issues.csv")
-    clean = experiment.load(load_config("digits")).labels
+    clean = experiment.load_data(load_config("digits")).labels
     assert sorted(issues["index"]) == list(range(len(clean)))
     assert issues.label_quality.is_monotonic_increasing
     wrong = issues.given_label != clean[issues["index"]]
@@ -58,7 +58,7 @@ def test_digits_passes_90_per_cent_and_writes_the_files(finished):
 
 
 def test_the_saved_model_has_the_reported_accuracy(finished):
-    test = experiment.load(load_config("digits")).test
+    test = experiment.load_data(load_config("digits")).test
     predicted = TRevisionClassifier.load(finished).predict(test.inputs)
     assert (predicted == test.labels.astype(str)).mean() == numbers(finished)[0]["test_accuracy"]
 
@@ -72,12 +72,12 @@ def test_a_finished_run_is_reported_again_and_left_alone(finished, capsys):
 
 def test_a_workdir_of_other_settings_or_data_is_refused(finished, monkeypatch):
     before, config = contents(finished), load_config("digits")
-    dataset = experiment.load(config)
+    dataset = experiment.load_data(config)
     config.noise.rate = 0.3
     with pytest.raises(ValueError, match=r"other settings: noise.rate was 0.2 and is 0.3"):
         train_and_evaluate(config, finished)
     dataset.inputs[0, 0, 0] += 1
-    monkeypatch.setattr(experiment, "load", lambda _: dataset)
+    monkeypatch.setattr(experiment, "load_data", lambda _: dataset)
     with pytest.raises(ValueError, match="other data"):
         train_and_evaluate(load_config("digits"), finished)
     assert contents(finished) == before
@@ -165,7 +165,7 @@ def test_killed_runs_resume_to_the_same_numbers(tmp_path):
 
 def test_clean_labels_and_the_test_set_do_not_steer_training(tmp_path):
     config = problems.digits_config()
-    honest = experiment.load(config)
+    honest = experiment.load_data(config)
     test = Labelled(honest.test.inputs[::-1], honest.test.labels)
     scrambled = type(honest)(
         honest.inputs, honest.labels, honest.classes, honest.labels[::-1], test
@@ -182,7 +182,7 @@ def test_clean_labels_and_the_test_set_do_not_steer_training(tmp_path):
 def test_without_anchors_indices_are_still_positions_in_the_input(tmp_path):
     config = problems.digits_config(**{"data.remove_anchors": 0.4, "noise.kind": "none"})
     train_and_evaluate(config, tmp_path)
-    issues, clean = pd.read_csv(tmp_path / "label_issues.csv"), experiment.load(config).labels
+    issues, clean = pd.read_csv(tmp_path / "label_issues.csv"), experiment.load_data(config).labels
     assert len(issues) == pytest.approx(0.6 * len(clean), abs=10)
     np.testing.assert_array_equal(issues.given_label, clean[issues["index"]])
 

@@ -1,13 +1,20 @@
-"""Learning from noisy labels with T-Revision."""
+"""Learning from noisy labels with T-Revision.
 
-from trev_jax import losses
-from trev_jax.config.keys import default_config
-from trev_jax.config.loading import load_config
-from trev_jax.estimator import TRevisionClassifier
-from trev_jax.noise_estimate import estimate_noise
-from trev_jax.runs.experiment import load as load_data
-from trev_jax.runs.experiment import train_and_evaluate
-from trev_jax.scoring import noisy_scorer
+Each name is imported at its first use, since JAX and scikit-learn take seconds to load.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from trev_jax import losses
+    from trev_jax.config.keys import default_config
+    from trev_jax.config.loading import load_config
+    from trev_jax.estimator import TRevisionClassifier
+    from trev_jax.noise_estimate import estimate_noise
+    from trev_jax.runs.configured import train_and_evaluate
+    from trev_jax.runs.experiment import load_data
+    from trev_jax.scoring import noisy_scorer
 
 __all__ = [
     "TRevisionClassifier",
@@ -19,3 +26,27 @@ __all__ = [
     "noisy_scorer",
     "train_and_evaluate",
 ]
+
+_HOMES = {
+    "TRevisionClassifier": "estimator",
+    "default_config": "config.keys",
+    "estimate_noise": "noise_estimate",
+    "load_config": "config.loading",
+    "load_data": "runs.experiment",
+    "noisy_scorer": "scoring",
+    "train_and_evaluate": "runs.configured",
+}
+_MODULES = ("bound", "losses", "methods", "models", "presets", "settings", "spreadsheet")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

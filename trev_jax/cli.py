@@ -11,17 +11,13 @@ import inspect
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-import pandas as pd
-from ml_collections import ConfigDict
+from trev_jax.io import storage, terminal
 
-from trev_jax import command
-from trev_jax.config import keys
-from trev_jax.data.user import corrections, source, tables
-from trev_jax.report.summary import summary
-from trev_jax.runs import classifier, own_data
-from trev_jax.runs.experiment import train_and_evaluate
+# The commands import what they need themselves, so that the help and Ctrl-C answer at once.
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 # Flag, the config key that it sets, what it takes, and its help.
 _DATA_FLAGS = (
@@ -74,7 +70,7 @@ def check(arguments: argparse.Namespace) -> None:
     """
     folder = _run(arguments)
     print(
-        f"To correct labels, fill in {corrections.COLUMN} in label_issues.csv, then run trev fit "
+        f"To correct labels, fill in corrected_label in label_issues.csv, then run trev fit "
         f"or trev export with --corrections {folder / 'label_issues.csv'}"
     )
 
@@ -86,7 +82,7 @@ def fit(arguments: argparse.Namespace) -> None:
       trev fit reviews.csv --label stars --workdir model
       trev fit photos/ --corrections round1/label_issues.csv --workdir round2
     """
-    print(f"Saved the model as {_run(arguments) / classifier.FILE}")
+    print(f"Saved the model as {_run(arguments) / storage.MODEL}")
 
 
 def predict(arguments: argparse.Namespace) -> None:
@@ -95,28 +91,18 @@ def predict(arguments: argparse.Namespace) -> None:
     example:
       trev predict model new_reviews.csv --out predictions.csv
     """
-    if arguments.out.exists():
-        raise ValueError(f"{arguments.out} exists, and is never overwritten. Choose a new name.")
-    model = classifier.load(arguments.saved, arguments.model)
-    layout = source.Layout(
-        id=arguments.id or model.about.get("id", ""), encoding=arguments.encoding
+    from trev_jax.runs import predictions
+
+    count, notes = predictions.write(
+        arguments.saved,
+        arguments.data,
+        arguments.out,
+        all_classes=arguments.all_classes,
+        id_column=arguments.id,
+        encoding=arguments.encoding,
+        own_model=arguments.model,
     )
-    found = source.read_new(arguments.data, layout, model.featuriser.columns, progress=True)
-    if arguments.id and "id" not in found.roles:
-        raise ValueError(f"{arguments.data} has no column {arguments.id!r}.")
-    posterior, notes = model.posterior(found.inputs, progress=True)
-    frame = pd.DataFrame({"index": np.arange(len(found))})
-    if "id" in found.roles:
-        frame[corrections.carried_name(found.roles["id"])] = found.roles["id"]
-    frame["predicted_label"] = model.classes[posterior.argmax(axis=1)]
-    frame["confidence"] = posterior.max(axis=1)
-    if arguments.all_classes:
-        each = pd.DataFrame(posterior, columns=[f"p_{name}" for name in model.classes])
-        frame = pd.concat([frame, each], axis=1)
-    tables.write(arguments.out, tables.Table(frame))
-    for note in (*found.notes, *notes):
-        print(f"Note: {note}", file=sys.stderr)
-    print(f"Wrote {len(frame):,} predictions to {arguments.out}")
+    _tell(notes, f"Wrote {count:,} predictions to {arguments.out}")
 
 
 def export(arguments: argparse.Namespace) -> None:
@@ -125,23 +111,32 @@ def export(arguments: argparse.Namespace) -> None:
     example:
       trev export loans.csv --label status --corrections round1/label_issues.csv --out fixed.csv
     """
-    config = _config(arguments)
-    found = source.read(Path(config.data.path), own_data.layout(config), progress=True)
-    given = found.labels(config.data.classes)
-    corrected = corrections.read(arguments.corrections, found, given, accept=arguments.accept)
-    changed = corrections.export(found, given, corrected, arguments.out)
-    for note in (*found.notes, *given.notes):
+    from trev_jax.runs import own_data
+
+    changed, count, notes = own_data.export(
+        _config(arguments), arguments.corrections, arguments.out, accept=arguments.accept
+    )
+    _tell(notes, f"Wrote {arguments.out}, with {changed:,} of {count:,} labels changed")
+
+
+def _tell(notes: Sequence[str], outcome: str) -> None:
+    for note in notes:
         print(f"Note: {note}", file=sys.stderr)
-    print(f"Wrote {arguments.out}, with {changed:,} of {len(found):,} labels changed")
+    print(outcome)
 
 
 def _run(arguments: argparse.Namespace) -> Path:
+    from trev_jax.report.summary import summary
+    from trev_jax.runs.configured import train_and_evaluate
+
     results = train_and_evaluate(_config(arguments), arguments.workdir)
     print(summary(results, results["workdir"]))
     return Path(results["workdir"])
 
 
-def _config(arguments: argparse.Namespace) -> ConfigDict:
+def _config(arguments: argparse.Namespace) -> "ConfigDict":
+    from trev_jax.config import keys
+
     config = keys.own_data_config()
     for key, value in vars(arguments).items():
         if key.startswith("config.") and value is not None:
@@ -174,7 +169,7 @@ def _parser() -> argparse.ArgumentParser:
         add("--workdir", metavar="FOLDER", help="where the results go; by default under runs/")
 
     add = parsers[predict].add_argument
-    add("saved", metavar="MODEL", type=Path, help=f"a fit's workdir, or its {classifier.FILE}")
+    add("saved", metavar="MODEL", type=Path, help=f"a fit's workdir, or its {storage.MODEL}")
     add("data", metavar="DATA", type=Path, help="a file or folder like the one it was fitted on")
     add(
         "--out", metavar="FILE", type=Path, default="predictions.csv", help="(default: %(default)s)"
@@ -194,9 +189,12 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> None:
-    arguments = _parser().parse_args(argv)
-    with command.short_errors():
-        command.cache_compilations()
+    with terminal.short_errors():
+        arguments = _parser().parse_args(argv)
+
+        from trev_jax.training import process
+
+        process.cache_compilations()
         arguments.action(arguments)
 
 

@@ -9,29 +9,13 @@ side. A stage that two methods have in common is trained once.
 """
 
 import argparse
-import functools
-import itertools
-import json
 import re
-import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import filelock
-from ml_collections import ConfigDict
-
-from trev_jax import command
-from trev_jax.config import checks, keys
-from trev_jax.data.dataset import Dataset
-from trev_jax.io import storage
-from trev_jax.report import paper
-from trev_jax.runs import experiment
-from trev_jax.runs import workdir as workdirs
-from trev_jax.training import lockstep
-
-_ENTRY = "sweep_entry.json"
-_PAPER_ANCHORS = {"mnist": 0.4, "cifar10": 0.2, "cifar100": 0.2}
+from trev_jax.config import flags
+from trev_jax.io import terminal
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -51,123 +35,24 @@ def main(argv: Sequence[str] | None = None) -> None:
         action="store_true",
         help="train the seeds of each setting as one vmapped run, for small networks on a GPU",
     )
-    with command.short_errors():
-        arguments, base = command.parse(parser, argv)
-        command.cache_compilations()
+    with terminal.short_errors():
+        arguments, base = flags.parse(parser, argv)
+
+        from trev_jax.runs import sweeps
+        from trev_jax.training import process
+
+        process.cache_compilations()
         variant = re.search(r":(\w+)$", arguments.config)
-        configs = list(_grid(base, arguments))
+        configs = list(
+            sweeps.grid(
+                base, arguments.methods, arguments.noise, arguments.remove_anchors, arguments.seeds
+            )
+        )
         schedule = variant[1] if variant else "default"
-        failed = sweep(configs, arguments.workdir, schedule, vmap_seeds=arguments.vmap_seeds)
+        failed = sweeps.sweep(configs, arguments.workdir, schedule, vmap_seeds=arguments.vmap_seeds)
         print(f"The tables and Figure 3 are in {arguments.workdir / 'tables'}")
         if failed:
             raise ValueError(f"{failed} of {len(configs)} runs failed; the others are kept.")
-
-
-def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str, *, vmap_seeds: bool) -> int:
-    """Runs configs of one data set, writes the tables, and returns the number that failed."""
-    if configs[0].data.name == "custom":
-        raise ValueError(
-            "A sweep scores against clean labels, so it takes a public set's config, or "
-            "configs/features.py with a file of your own."
-        )
-    for config in configs:
-        checks.check(config)
-    dataset = experiment.load(configs[0])
-    fingerprint = workdirs.fingerprint(dataset)
-    groups: dict[Path, list[Callable[[], bool]]] = {}
-    for config in configs:
-        entry = _entry(config, schedule)
-        workdirs.refuse_other_run(folder / _place(entry), config, fingerprint)
-        _refuse_mixing(folder, _place(entry).parts[0], config, fingerprint)
-        group = groups.setdefault(_place({**entry, "seed": 0} if vmap_seeds else entry), [])
-        group.append(functools.partial(_attempt, config, dataset, folder, entry))
-    try:
-        succeeded = [done for group in groups.values() for done in lockstep.together(group)]
-    finally:
-        with filelock.FileLock(folder / ".lock"):
-            paper.write_tables(list(_runs(folder)), folder / "tables")
-    return succeeded.count(False)
-
-
-def _refuse_mixing(folder: Path, family: str, config: ConfigDict, fingerprint: str) -> None:
-    """Runs that meet in the tables must agree in all that the tables do not show."""
-    common = keys.complete(config)
-    common.method, common.seed, common.data.remove_anchors = "", 0, 0.0
-    common.noise.update(kind="none", rate=0.0)
-    folder.mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(folder / ".lock"), workdirs.claim(folder / family, common, fingerprint):
-        pass
-
-
-def _attempt(config: ConfigDict, dataset: Dataset, folder: Path, entry: dict[str, Any]) -> bool:
-    """Runs one config, records it for the tables, and says whether it succeeded."""
-    place, reason = folder / _place(entry), None
-    print(place, file=sys.stderr)
-    try:
-        experiment.run(config, dataset, place, progress=True, shared=folder / "shared_stages")
-    except Exception as error:  # A user's own method may raise anything.
-        reason = f"{type(error).__name__}: {error}"
-        print(f"This run failed. {reason}", file=sys.stderr)
-    place.mkdir(parents=True, exist_ok=True)
-    storage.write_json(place / _ENTRY, {**entry, "error": reason})
-    return reason is None
-
-
-def _grid(base: ConfigDict, arguments: argparse.Namespace) -> Iterator[ConfigDict]:
-    for seed, noise, removed, method in itertools.product(
-        arguments.seeds or [base.seed],
-        arguments.noise or [f"{base.noise.kind}:{base.noise.rate}"],
-        arguments.remove_anchors or [base.data.remove_anchors],
-        arguments.methods or [base.method],
-    ):
-        kind, _, rate = noise.partition(":")
-        if not rate and kind not in ("none", "matrix"):
-            raise ValueError(f"Give the noise as KIND:RATE, such as symmetric:0.2, not {noise!r}.")
-        config = keys.complete(base)
-        config.seed, config.method, config.data.remove_anchors = seed, method, removed
-        config.noise.kind = kind
-        keys.override(config, "noise.rate", rate or 0.0)
-        yield config
-
-
-def _entry(config: ConfigDict, schedule: str) -> dict[str, Any]:
-    """What tells a run from the others in the tables."""
-    data = config.data
-    # Only the paper's share makes the paper's N/A data.
-    usual = data.remove_anchors in (0, _PAPER_ANCHORS.get(data.name))
-    share = "" if usual else f"less_{data.remove_anchors:g}"
-    return {
-        "dataset": "_".join(filter(None, (data.name, data.label_set, Path(data.path).stem, share))),
-        "schedule": schedule,
-        "noise_kind": config.noise.kind,
-        "noise_rate": config.noise.rate if config.noise.kind in ("symmetric", "pair") else 0.0,
-        "anchors_removed": config.data.remove_anchors > 0,
-        "method": config.method,
-        "seed": config.seed,
-    }
-
-
-def _place(entry: dict[str, Any]) -> Path:
-    anchors = "-without_anchors" if entry["anchors_removed"] else ""
-    parts = (
-        f"{entry['dataset']}-{entry['schedule']}",
-        f"{entry['noise_kind']}{entry['noise_rate']:g}{anchors}",
-        f"{entry['method']}-seed{entry['seed']}",
-    )
-    return Path(*(re.sub(r"[^\w.-]+", "_", part) for part in parts))
-
-
-def _runs(folder: Path) -> Iterator[paper.Run]:
-    for path in sorted(folder.glob(f"*/*/*/{_ENTRY}")):
-        entry = storage.read_json(path)
-        del entry["format_version"]
-        results, history = None, []
-        if path.with_name("results.json").exists():
-            results, entry["error"] = storage.read_json(path.with_name("results.json")), None
-            history = list(
-                map(json.loads, path.with_name("metrics.jsonl").read_text().splitlines())
-            )
-        yield paper.Run(**entry, results=results, history=history)
 
 
 def _each(kind: Callable[[str], Any]) -> Callable[[str], list[Any]]:

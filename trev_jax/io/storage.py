@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 FORMAT_VERSION = 1
+# The name of the saved model in a workdir.
+MODEL = "model.safetensors"
 
 
 def cache_dir() -> Path:

@@ -24,8 +24,6 @@ from trev_jax.methods import Result
 from trev_jax.models.network import Network, Variables
 from trev_jax.training.feed import predict_logits
 
-# The name of the saved model in a workdir.
-FILE = "model.safetensors"
 _KEY = "trev_jax"
 _ROWS_A_TICK, _PICTURES_A_TICK = 2048, 128
 
@@ -113,7 +111,7 @@ def load(path: Path, own_model: str | nn.Module | None = None) -> Classifier:
       path: The file or the workdir.
       own_model: The user's own network, if it was trained. The file never names code to run.
     """
-    path = path / FILE if path.is_dir() else path
+    path = path / storage.MODEL if path.is_dir() else path
     if not path.is_file():
         raise ValueError(f"There is no saved model {path}.")
     try:

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 
 from trev_jax.io import storage
+from trev_jax.training import process
 from trev_jax.training.checkpoint import Epoch
 from trev_jax.transition import noise
 
@@ -40,5 +40,5 @@ class EpochLog:
             self._write()
 
     def _write(self) -> None:
-        if jax.process_index() == 0:
+        if process.is_writer():
             storage.write_whole(self._path, "".join(json.dumps(row) + "\n" for row in self.lines))

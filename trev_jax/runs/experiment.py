@@ -1,20 +1,18 @@
-"""One run: the data, then a method, then the report."""
+"""A run on data whose truth is known: add noise, learn, and score against the truth."""
 
 import dataclasses
 import functools
 import math
-import os
 from pathlib import Path
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from ml_collections import ConfigDict
 from scipy.special import softmax
 
 from trev_jax import losses
-from trev_jax.config import checks, keys, typed
+from trev_jax.config import typed
 from trev_jax.data import feature_set, public, split, synthetic
 from trev_jax.data.dataset import Dataset, Inputs, Labelled, NoisyData
 from trev_jax.data.user import arrays
@@ -25,38 +23,14 @@ from trev_jax.methods import Result, Stage, bound
 from trev_jax.models.network import Network
 from trev_jax.report import files
 from trev_jax.report.findings import Findings
-from trev_jax.runs import classifier, learning, own_data
+from trev_jax.runs import classifier, learning
 from trev_jax.runs import workdir as workdirs
 from trev_jax.runs.truth import Truth
+from trev_jax.training import process
 from trev_jax.training.checkpoint import Checkpoints
 
 
-def train_and_evaluate(
-    config: ConfigDict, workdir: str | os.PathLike[str] | None = None, *, progress: bool = True
-) -> dict[str, Any]:
-    """Runs `config`, or resumes it, and writes the result files to `workdir`.
-
-    Args:
-      config: As `load_config` or `default_config` gives it.
-      workdir: By default a folder under `runs/`, named after the settings and the data.
-      progress: Whether to show progress bars.
-
-    Returns:
-      The content of `results.json`, and the folder as `workdir`.
-
-    Raises:
-      ValueError: For bad settings or data, or a workdir that belongs to another run.
-    """
-    config = keys.complete(config)
-    checks.check(config)
-    checks.refuse_unused(config)
-    folder = Path(workdir) if workdir else None
-    if config.data.name == "custom":
-        return own_data.run(config, folder, progress=progress)
-    return run(config, load(config), folder, progress=progress)
-
-
-def load(config: ConfigDict) -> Dataset:
+def load_data(config: ConfigDict) -> Dataset:
     """The public data set that `config` names."""
     data = config.data
     if data.name == "custom":
@@ -89,7 +63,7 @@ def run(
         else:
             checkpoints = Checkpoints(workdir / "checkpoints", shared and shared / fingerprint[:8])
             findings = _learn(config, dataset, transition, network, checkpoints, progress)
-            is_writer = jax.process_index() == 0
+            is_writer = process.is_writer()
             results = files.write_results(findings, workdir) if is_writer else {**findings.scores}
     return {**results, "workdir": str(workdir)}
 

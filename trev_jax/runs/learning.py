@@ -2,18 +2,19 @@
 
 from collections.abc import Callable
 
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
 from trev_jax import methods
 from trev_jax.config import typed
 from trev_jax.data.dataset import Inputs, NoisyData
+from trev_jax.io import storage
 from trev_jax.methods import Result, Trainer
 from trev_jax.models.network import Network
 from trev_jax.report.findings import Findings
 from trev_jax.runs import classifier, fitting
 from trev_jax.runs.epoch_log import EpochLog
+from trev_jax.training import process
 from trev_jax.training.checkpoint import Checkpoints, Epoch
 from trev_jax.transition.issues import label_issues
 
@@ -65,8 +66,8 @@ def learn(
     log = EpochLog(workdir / "metrics.jsonl")
     own = trainer(config, model.network, data, checkpoints, progress, log)
     result = fitting.fit(methods.get(config.method), typed.recipe(config), own, inputs, codes)
-    if jax.process_index() == 0:
-        model.trained(result).save(workdir / classifier.FILE)
+    if process.is_writer():
+        model.trained(result).save(workdir / storage.MODEL)
     findings = Findings(
         title=title,
         method=config.method,

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 from ml_collections import ConfigDict
@@ -25,9 +24,10 @@ from trev_jax.io import storage
 from trev_jax.noise_estimate import estimate_noise
 from trev_jax.report import files
 from trev_jax.report.findings import Findings
-from trev_jax.runs import classifier, fitting, learning
+from trev_jax.runs import fitting, learning
 from trev_jax.runs import workdir as workdirs
 from trev_jax.runs.classifier import Classifier
+from trev_jax.training import process
 from trev_jax.training.checkpoint import Checkpoints
 
 
@@ -57,7 +57,7 @@ def run(config: ConfigDict, workdir: Path | None, *, progress: bool) -> dict[str
     fingerprint = digest.hexdigest()
     workdir = workdir or workdirs.default(data.source.path.resolve().stem, config, fingerprint)
     workdirs.refuse_other_run(workdir, config, fingerprint)
-    if files.are_written(workdir) and (table is not None or (workdir / classifier.FILE).exists()):
+    if files.are_written(workdir) and (table is not None or (workdir / storage.MODEL).exists()):
         return {**storage.read_json(workdir / "results.json"), "workdir": str(workdir)}
 
     shape = "{desc} {bar} step {n} of {total}, {elapsed}"
@@ -80,11 +80,26 @@ def run(config: ConfigDict, workdir: Path | None, *, progress: bool) -> dict[str
             bar.update()
             bar.set_description_str("report")
             findings = _for_the_owner(findings, data, notes)
-            results = files.write_results(findings, workdir) if jax.process_index() == 0 else {}
+            results = files.write_results(findings, workdir) if process.is_writer() else {}
     return {**results, "workdir": str(workdir)}
 
 
-def layout(config: ConfigDict) -> source.Layout:
+def export(
+    config: ConfigDict, listed: Path, out: Path, *, accept: bool
+) -> tuple[int, int, list[str]]:
+    """Writes the data with the corrections in `listed` to `out`.
+
+    Returns:
+      The number of labels changed, the number of examples, and notes.
+    """
+    found = source.read(Path(config.data.path), _layout(config), progress=True)
+    given = found.labels(config.data.classes)
+    corrected = corrections.read(listed, found, given, accept=accept)
+    changed = corrections.export(found, given, corrected, out)
+    return changed, len(found), [*found.notes, *given.notes]
+
+
+def _layout(config: ConfigDict) -> source.Layout:
     """What the data's columns are for."""
     return source.Layout(**{f.name: config.data[f.name] for f in dataclasses.fields(source.Layout)})
 
@@ -93,7 +108,7 @@ def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None,
     """The data, another model's probabilities if they are given, and notes on both."""
     flags, table = config.data, None
     notes: list[str] = []
-    found = source.read(Path(flags.path), layout(config), progress)
+    found = source.read(Path(flags.path), _layout(config), progress)
     given = found.labels(flags.classes)
     amount = len(found) * len(given.classes)
     limits.check("Examples times classes make", amount, "values", limits.ARRAY_VALUES)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import filelock
-import jax
 import numpy as np
 from ml_collections import ConfigDict
 
@@ -17,11 +16,11 @@ from trev_jax.config import keys
 from trev_jax.data.dataset import Dataset, Inputs
 from trev_jax.io import storage
 from trev_jax.report import files
-from trev_jax.runs import classifier
+from trev_jax.training import process
 
 # Where the config and the data lie may change; their content is compared instead.
 _LOCATIONS = ("name", "data.dir", "data.path", "data.corrections", "data.probabilities")
-_OUTPUTS = ("checkpoints", "metrics.jsonl", classifier.FILE, *files.NAMES)
+_OUTPUTS = ("checkpoints", "metrics.jsonl", storage.MODEL, *files.NAMES)
 
 
 def fingerprint(dataset: Dataset) -> str:
@@ -57,7 +56,7 @@ def claim(folder: Path, config: ConfigDict, data: str) -> Iterator[None]:
     if folder.exists() and not folder.is_dir():
         raise ValueError(f"The workdir {folder} is a file.")
     refuse_other_run(folder, config, data)
-    if jax.process_index() != 0:
+    if not process.is_writer():
         yield
         return
     folder.mkdir(parents=True, exist_ok=True)

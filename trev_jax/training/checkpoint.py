@@ -14,6 +14,7 @@ import numpy as np
 from flax import serialization
 
 from trev_jax.io import storage
+from trev_jax.training import process
 from trev_jax.training.stage import Stage
 from trev_jax.training.state import Model, TrainState
 
@@ -51,7 +52,7 @@ class Checkpoints:
     shared: Path | None = None
 
     def save(self, name: str, key: str, progress: Progress) -> None:
-        if jax.process_index() != 0:
+        if not process.is_writer():
             return
         content = {
             "format_version": storage.FORMAT_VERSION,

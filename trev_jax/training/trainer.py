@@ -15,7 +15,7 @@ from tqdm.auto import tqdm
 
 from trev_jax.data.dataset import Labelled, NoisyData
 from trev_jax.models.network import Network
-from trev_jax.training import checkpoint, lockstep, step
+from trev_jax.training import checkpoint, lockstep, process, step
 from trev_jax.training.checkpoint import Checkpoints, Epoch, Progress
 from trev_jax.training.feed import Feed
 from trev_jax.training.stage import Stage
@@ -150,7 +150,7 @@ class Trainer:
         with tqdm(
             total=epochs * steps,
             initial=done * steps,
-            disable=not self.progress or jax.process_index() != 0,
+            disable=not self.progress or not process.is_writer(),
             mininterval=0.1 if sys.stderr.isatty() else 5,
             bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left{postfix}",
             desc=stage.name,

@@ -1,21 +1,19 @@
-"""What the commands share: config flags, a compilation cache, and errors without a traceback."""
+"""A config from the command line: `--config FILE` and any `--config.KEY=VALUE`.
+
+A command defines its flags before it loads anything slow, so the imports here wait for a config.
+"""
 
 import argparse
-import contextlib
-import os
-import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-import jax
-from ml_collections import ConfigDict
-
-from trev_jax.config import keys, loading
-from trev_jax.io import storage
+if TYPE_CHECKING:
+    from ml_collections import ConfigDict
 
 
 def parse(
     parser: argparse.ArgumentParser, argv: Sequence[str] | None
-) -> tuple[argparse.Namespace, ConfigDict]:
+) -> tuple[argparse.Namespace, "ConfigDict"]:
     """Parses `parser`'s own flags, `--config`, and any `--config.KEY=VALUE`, in any order."""
     parser.allow_abbrev = False
     parser.add_argument(
@@ -25,6 +23,9 @@ def parse(
         help="such as configs/mnist.py:quick. Change any key with --config.KEY=VALUE",
     )
     arguments, rest = parser.parse_known_args(argv)
+
+    from trev_jax.config import keys, loading
+
     config = loading.load_config(arguments.config)
     for flag in rest:
         key, equals, value = flag.removeprefix("--config.").partition("=")
@@ -37,25 +38,3 @@ def parse(
     if rate_given and config.noise.rate and config.noise.kind in ("none", "matrix"):
         raise ValueError(f"noise.rate has no effect while noise.kind is {config.noise.kind}.")
     return arguments, config
-
-
-def cache_compilations() -> None:
-    """Keeps compiled code on disk, so that a second run of the same shapes does not compile."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(storage.cache_dir() / "compiled"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
-@contextlib.contextmanager
-def short_errors() -> Iterator[None]:
-    """Ends the process with a message for bad input. `TREV_DEBUG=1` keeps the traceback."""
-    try:
-        yield
-    except (ValueError, OSError) as error:
-        if os.environ.get("TREV_DEBUG"):
-            raise
-        print(f"error: {error}", file=sys.stderr)
-        raise SystemExit(1) from None
-    except KeyboardInterrupt:
-        print("\nStopped. Run the same command to resume.", file=sys.stderr)
-        raise SystemExit(130) from None

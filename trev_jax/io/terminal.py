@@ -1,0 +1,71 @@
+"""How a command ends: with a short message for bad input, and at once on Ctrl-C."""
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+_STOPPED = "\nStopped. Run the same command to resume."
+_STATUS_STOPPED = 130
+# The seconds that Ctrl-C leaves for cleaning up, before the process is ended by force.
+_GRACE = 1.0
+
+
+@contextlib.contextmanager
+def short_errors() -> Iterator[None]:
+    """Ends the process with a message for bad input. `TREV_DEBUG=1` keeps the traceback.
+
+    A command enters this before it imports anything slow.
+    """
+    try:
+        with _sure_interrupts():
+            yield
+    except (ValueError, OSError) as error:
+        if os.environ.get("TREV_DEBUG"):
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        raise SystemExit(1) from None
+    except KeyboardInterrupt:
+        print(_STOPPED, file=sys.stderr)
+        raise SystemExit(_STATUS_STOPPED) from None
+
+
+@contextlib.contextmanager
+def _sure_interrupts() -> Iterator[None]:
+    """Makes Ctrl-C end the block with a `KeyboardInterrupt`, or else end the process.
+
+    Python drops an exception that is raised in a callback of the garbage collector, where JAX has
+    one, and importing libraries may catch it or turn it into an `ImportError`. Ending by force
+    loses nothing, since every file is replaced whole.
+    """
+    in_main = threading.current_thread() is threading.main_thread()
+    if not in_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    pressed, deadline = threading.Event(), threading.Timer(_GRACE, _stop_now)
+    report = sys.unraisablehook
+
+    def interrupt(*_: Any) -> None:
+        if not pressed.is_set():
+            pressed.set()
+            deadline.start()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, interrupt)
+    sys.unraisablehook = lambda lost: None if pressed.is_set() else report(lost)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        sys.unraisablehook = report
+        if pressed.is_set():
+            deadline.cancel()
+            raise KeyboardInterrupt
+
+
+def _stop_now() -> None:
+    print(_STOPPED, file=sys.stderr, flush=True)
+    os._exit(_STATUS_STOPPED)

@@ -1,0 +1,35 @@
+"""A run that a config describes, on a public data set or on a user's own."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from trev_jax.config import checks, keys
+from trev_jax.runs import experiment, own_data
+
+
+def train_and_evaluate(
+    config: ConfigDict, workdir: str | os.PathLike[str] | None = None, *, progress: bool = True
+) -> dict[str, Any]:
+    """Runs `config`, or resumes it, and writes the result files to `workdir`.
+
+    Args:
+      config: As `load_config` or `default_config` gives it.
+      workdir: By default a folder under `runs/`, named after the settings and the data.
+      progress: Whether to show progress bars.
+
+    Returns:
+      The content of `results.json`, and the folder as `workdir`.
+
+    Raises:
+      ValueError: For bad settings or data, or a workdir that belongs to another run.
+    """
+    config = keys.complete(config)
+    checks.check(config)
+    checks.refuse_unused(config)
+    folder = Path(workdir) if workdir else None
+    if config.data.name == "custom":
+        return own_data.run(config, folder, progress=progress)
+    return experiment.run(config, experiment.load_data(config), folder, progress=progress)

@@ -1,0 +1,37 @@
+"""Setting JAX up for a command: its compilation cache, and the other processes of a run."""
+
+import functools
+import re
+
+import jax
+
+from trev_jax.io import storage
+
+
+def cache_compilations() -> None:
+    """Keeps compiled code on disk, so that a second run of the same shapes does not compile."""
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(storage.cache_dir() / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def join(cluster: str) -> None:
+    """Joins the processes at `HOST:PORT,PROCESSES,INDEX`; if empty, those that JAX can find."""
+    # The time until the others give up on a process that has died; JAX's own is 100 s.
+    initialize = functools.partial(jax.distributed.initialize, heartbeat_timeout_seconds=30)
+    parts = re.fullmatch(r"(.+:\d+),(\d+),(\d+)", cluster)
+    if not cluster:
+        initialize()
+    elif parts and int(parts[3]) < int(parts[2]):
+        initialize(parts[1], int(parts[2]), int(parts[3]), cluster_detection_method="deactivate")
+    else:
+        raise ValueError(
+            f"--distributed takes HOST:PORT,PROCESSES,INDEX with the index from 0, not {cluster!r}."
+        )
+    # With jax 0.12, processes that load cached code hang in their first collective.
+    jax.config.update("jax_enable_compilation_cache", False)
+
+
+def is_writer() -> bool:
+    """Whether this process writes the files and prints. Of several, only the first does."""
+    return jax.process_index() == 0
