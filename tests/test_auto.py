@@ -3,16 +3,19 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import cases
-from trev_jax import losses, models
+from trev_jax import models
 from trev_jax.data import split
 from trev_jax.data.dataset import NoisyData, Trusted
-from trev_jax.methods import Recipe, Schedule, Trainer, learners
-from trev_jax.methods.auto import auto
-from trev_jax.runs import fitting
+from trev_jax.methods import Recipe, Schedule, Trainer
+from trev_jax.methods.auto.learner import FOLDS, folds
+from trev_jax.methods.auto.linear import Linear
+from trev_jax.methods.auto.loop import auto
+from trev_jax.runs.examples import Examples
 from trev_jax.training import full_batch
 from trev_jax.training.checkpoint import Checkpoints
 from trev_jax.transition import noise
@@ -124,23 +127,20 @@ def test_trusted_labels_teach_the_classifier():
 
 def test_folds_keep_groups_whole_and_spread_labels():
     data = trainer_of(make(LOPSIDED)).data
-    fold = learners.folds(data, np.random.default_rng(0))
-    sizes = np.array([np.bincount(data.labels[fold == k]) for k in range(learners.FOLDS)])
+    fold = folds(data, np.random.default_rng(0))
+    sizes = np.array([np.bincount(data.labels[fold == k]) for k in range(FOLDS)])
     assert np.ptp(sizes, axis=0).max() <= 1
     grouped = dataclasses.replace(data, groups=np.arange(SIZE) // 5)
-    fold = learners.folds(grouped, np.random.default_rng(0))
-    assert not np.ptp(fold.reshape(-1, 5), axis=1).any() and len(set(fold)) == learners.FOLDS
+    fold = folds(grouped, np.random.default_rng(0))
+    assert not np.ptp(fold.reshape(-1, 5), axis=1).any() and len(set(fold)) == FOLDS
 
 
 def test_a_label_does_not_reach_its_own_logits():
     case = make(LOPSIDED)
-    learner = learners.Linear(trainer_of(case), Recipe())
-    fold = learners.folds(trainer_of(case).data, trainer_of(case).rng("folds"))
-    targets = np.eye(CLASSES)[
-        :, np.where(fold == 0, (case.split.truth + 1) % CLASSES, case.split.truth)
-    ]
-    logits = learner.fit_posterior(targets, np.eye(CLASSES))
-    right = logits.argmax(0) == case.split.truth
+    learner = Linear(trainer_of(case), Recipe())
+    fold = folds(trainer_of(case).data, trainer_of(case).rng("folds"))
+    targets = np.eye(CLASSES)[(case.split.truth + (fold == 0)) % CLASSES]
+    right = learner.fit_posterior(targets, None).argmax(1) == case.split.truth
     assert right[fold == 0].mean() > 0.8 and right[fold != 0].mean() < 0.6
 
 
@@ -150,19 +150,26 @@ def test_a_network_is_out_of_fold_and_resumes(tmp_path):
     trainer = trainer_of(case, "mlp", Checkpoints(tmp_path))
     result = auto(trainer, recipe)
     assert noise.error(case.confusion, result.transition) < 0.05
-    assert sum(stage["epochs"] for stage in trainer.stages) == 6 * (1 + learners.FOLDS)
+    assert sum(stage["epochs"] for stage in trainer.stages) == 6 * (1 + FOLDS)
     (tmp_path / "revise1_fold2.msgpack").unlink()
     resumed = auto(trainer_of(case, "mlp", Checkpoints(tmp_path)), recipe)
     np.testing.assert_array_equal(resumed.transition, result.transition)
 
 
-def test_the_solvers_loss_is_the_forward_loss():
-    rng = np.random.default_rng(0)
-    logits, labels = np.float32(3 * rng.normal(size=(7, CLASSES))), rng.integers(CLASSES, size=7)
-    loss, slope = full_batch.loss_and_slope(logits.T[None], LOPSIDED[:, labels], False)
-    np.testing.assert_allclose(loss[0], losses.forward(logits, labels, LOPSIDED), atol=1e-5)
-    gradient = jax.jit(jax.grad(lambda z: losses.forward(z, labels, LOPSIDED).sum()))(logits)
-    np.testing.assert_allclose(slope[0].T, gradient, atol=1e-5)
+def test_the_solver_minimises_the_forward_loss_of_evidence():
+    case = make(LOPSIDED)
+    inputs, known = case.split.inputs[:700], LOPSIDED.T[case.labels[:700]]
+    features = full_batch.Features.of(inputs, np.zeros(700, int))
+    start = np.zeros((1, CLASSES, len(features.scatter) + 1))
+    dense = features.dense(full_batch.solve(features, start, [[0]], known, False, 10)[0][0])
+
+    def objective(point):
+        kernel, bias = point[CLASSES:].reshape(FEATURES, CLASSES), point[:CLASSES]
+        chance = (softmax(inputs @ kernel + bias, 1) * known).sum(1)
+        return 10 * (kernel**2).sum() / 2 - np.log(chance).sum()
+
+    found = objective(np.r_[dense["bias"], dense["kernel"].ravel()])
+    assert found == pytest.approx(minimize(objective, np.zeros(start.size)).fun, abs=0.3)
 
 
 @pytest.mark.parametrize(("size", "width"), [(17_001, FEATURES), (700, FEATURES), (100, 150)])
@@ -170,7 +177,7 @@ def test_the_solver_agrees_with_scikit_learn(size, width):
     rng = np.random.default_rng(0)
     examples = cases.gaussians(rng, size, features=width)
     inputs, labels = examples.inputs + 3, cases.corrupt(examples.truth, LOPSIDED, rng)
-    fold, targets = rng.integers(3, size=size), np.eye(CLASSES)[:, labels]
+    fold, targets = rng.integers(3, size=size), np.eye(CLASSES)[labels]
     features = full_batch.Features.of(inputs, fold)
     weights = np.zeros((3, CLASSES, len(features.scatter) + 1))
     for penalty in (300, 30):
@@ -181,7 +188,7 @@ def test_the_solver_agrees_with_scikit_learn(size, width):
         dense = features.dense(weights[1])
         found = softmax(inputs @ dense["kernel"] + dense["bias"], 1)
         np.testing.assert_allclose(found, expected, atol=0.02)
-        held_out = softmax(features.held_out_logits(weights).T, 1)
+        held_out = softmax(features.held_out_logits(weights), 1)
         np.testing.assert_allclose(held_out[fold == 1], found[fold == 1], atol=1e-4)
 
 
@@ -192,5 +199,6 @@ def test_a_bad_mask_of_zeros_is_refused():
 
 def test_a_correction_belongs_to_its_own_row_among_equal_ones():
     codes, checked = np.array([-1, 0, 0, 1, 1, 1]), np.array([-1, 1, -1, -1, -1, -1])
-    data = fitting.noisy_data(np.zeros((6, 2)), codes, 2, np.random.default_rng(0), checked=checked)
+    examples = Examples(np.zeros((6, 2)), codes, np.arange(2), checked=checked)
+    data = examples.noisy_data(examples.inputs, 0.1, np.random.default_rng(0))
     assert (data.trusted.rows.tolist(), data.trusted.labels.tolist()) == ([0], [1])

@@ -15,7 +15,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from trev_jax import TRevisionClassifier
-from trev_jax.runs import fitting
+from trev_jax.runs.examples import Examples
 
 rng = np.random.default_rng(0)
 TRUE = np.arange(300) % 3
@@ -101,7 +101,8 @@ def test_unlabelled_rows_get_a_prediction_and_trusted_ones_no_flag():
 
 def test_groups_stay_together_and_blank_ones_are_alone():
     groups = ["a", "a ", None, "", "b", "b"]
-    data = fitting.noisy_data(X[:6], TRUE[:6], 3, np.random.default_rng(0), groups=groups)
+    examples = Examples(X[:6], TRUE[:6], NAMES, groups=groups)
+    data = examples.noisy_data(X[:6], 0.1, np.random.default_rng(0))
     assert data.groups.tolist() == [0, 0, 2, 3, 1, 1]
 
 

@@ -1,6 +1,7 @@
 """The package as users get it: the wheel, the notebook, and the layers of the code."""
 
 import ast
+import graphlib
 import shutil
 import subprocess
 import sys
@@ -52,23 +53,80 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
     assert any("Test accuracy" in output.get("text", "") for output in outputs)
 
 
-# Each may import only what stands before it.
-LAYERS = ("storage", "spreadsheet", "plugins", "losses", "transition", "encoders", "data", "models")
-LAYERS += ("training", "methods")
+# Each may import only from its own line and those above it.
+LAYERS = (
+    {"io"},
+    {"losses", "transition"},
+    {"data"},
+    {"features", "models", "report"},
+    {"training"},
+    {"methods"},
+    {"config"},
+    {"runs"},
+    {"estimator", "noise_estimate", "scoring"},
+    {"bound", "presets", "settings", "spreadsheet"},
+    {"cli", "main", "sweep", "__init__"},
+)
 
 
-@pytest.mark.parametrize("layer", [*LAYERS[4:], "report"])
-def test_imports_point_down(layer):
-    imported = set()
-    for path in (ROOT / "trev_jax" / layer).rglob("*.py"):
+def imports():
+    """Each module's name, and the package's modules that it imports anywhere in its code."""
+    paths = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "trev_jax").rglob("*.py")
+    }
+    found = {name: set() for name in paths}
+    for name, path in paths.items():
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("trev_jax"):
-                imported |= {f"{node.module}.{name.name}".split(".")[1] for name in node.names}
-    highest = "data" if layer == "report" else layer
-    assert imported and imported <= {layer, *LAYERS[: LAYERS.index(highest) + 1]}
+            if isinstance(node, ast.Import):
+                found[name] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level, f"{name} has a relative import"
+                members = (f"{node.module}.{alias.name}" for alias in node.names)
+                found[name] |= {member if member in paths else node.module for member in members}
+    return {name: imported & set(paths) for name, imported in found.items()}
+
+
+def test_every_modules_imports_point_down_and_form_no_circle():
+    height = {part: number for number, layer in enumerate(LAYERS) for part in layer}
+
+    def part(module):
+        return f"{module}.__init__".split(".")[1]
+
+    graph = imports()
+    assert {part(name) for name in graph} == set(height)
+    upward = [(a, b) for a in graph for b in graph[a] if height[part(b)] > height[part(a)]]
+    assert not upward
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_only_the_list_of_methods_imports_auto():
+    def inside(name):
+        return name.startswith("trev_jax.methods.auto")
+
+    users = {name for name, imported in imports().items() if any(map(inside, imported))}
+    assert {name for name in users if not inside(name)} == {"trev_jax.methods"}
 
 
 def test_the_public_names():
     promised = {"TRevisionClassifier", "estimate_noise", "losses", "train_and_evaluate"}
     promised |= {"default_config", "load_config", "load_data", "noisy_scorer"}
-    assert set(trev_jax.__all__) == promised <= set(vars(trev_jax))
+    assert set(trev_jax.__all__) == promised <= set(dir(trev_jax))
+    assert all(getattr(trev_jax, name).__name__.endswith(name) for name in promised)
+    assert not hasattr(trev_jax, "absent")
+
+
+@pytest.mark.parametrize(
+    ("module", "names"),
+    [
+        ("bound", "Bound covered generalisation_bound"),
+        ("losses", "backward cross_entropy forward reweight"),
+        ("methods", "METHODS Recipe Result Schedule Stage Trainer get"),
+        ("presets", "VARIANTS cifar lenet paper quick schedule shorten"),
+        ("settings", "OWN_DATA complete default_config flatten load_config override"),
+        ("settings", "architecture network own_data_config pipeline recipe"),
+        ("spreadsheet", "escape to_csv unescape"),
+    ],
+)
+def test_the_released_modules(module, names):
+    assert set(names.split()) <= set(vars(getattr(trev_jax, module)))

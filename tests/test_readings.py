@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks import cases
-from trev_jax.transition import intervals, likelihood, noise, priors, readings
+from trev_jax.transition import calibration, intervals, likelihood, noise, priors, readings
 
 PAIR = noise.pair(4, 0.3)
 START = noise.symmetric(4, 0.3)
@@ -11,7 +11,7 @@ START = noise.symmetric(4, 0.3)
 def true_logits(size=8000, distance=2.0, **settings):
     rng = np.random.default_rng(0)
     split = cases.gaussians(rng, size, distance=distance, **settings)
-    return distance * split.inputs[:, :4].T, split.truth, rng
+    return distance * split.inputs[:, :4], split.truth, rng
 
 
 def test_calibration_finds_the_temperature_and_t():
@@ -19,11 +19,11 @@ def test_calibration_finds_the_temperature_and_t():
     labels = cases.corrupt(truth, PAIR, rng)
     calibrated, transition = logits / 3, START
     for _ in range(2):  # The first call takes its prior from the even start.
-        calibrated, transition = likelihood.calibrate(
+        calibrated, transition = calibration.calibrate(
             calibrated, labels, transition, priors.prior(4)
         )
-    assert np.ptp(calibrated, axis=0).mean() == pytest.approx(
-        np.ptp(logits, axis=0).mean(), rel=0.1
+    assert np.ptp(calibrated, axis=1).mean() == pytest.approx(
+        np.ptp(logits, axis=1).mean(), rel=0.1
     )
     assert noise.error(PAIR, transition) < 0.04
 
@@ -32,14 +32,14 @@ def test_the_mixture_recovers_the_posterior_of_gaussians():
     logits, truth, rng = true_logits()
     labels, exact = cases.corrupt(truth, PAIR, rng), likelihood.softmax(logits)
     start = likelihood.posterior(exact, labels, PAIR)
-    fitted = readings.mixture(5 * logits[::-1], labels, start, priors.prior(4))
+    fitted = readings.mixture(5 * logits[:, ::-1], labels, start, priors.prior(4))
     assert np.abs(likelihood.softmax(fitted) - exact).mean() < 0.01
 
 
 def test_mistakes_on_look_alikes_are_read_as_noise():
     logits, truth, rng = true_logits(distance=4.0)
     # Like a hasty person, who draws a label from a much flatter posterior or now and then guesses.
-    labels = (logits / 5 + rng.gumbel(size=logits.shape)).argmax(0)
+    labels = (logits / 5 + rng.gumbel(size=logits.T.shape).T).argmax(1)
     labels = cases.corrupt(labels, noise.symmetric(4, 0.08), rng)
     prior, wrong = priors.prior(4), (labels != truth).mean()
     verdict = readings.read(logits, labels, START, prior)

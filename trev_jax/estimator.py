@@ -15,15 +15,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from trev_jax import methods, models
+from trev_jax import models
 from trev_jax.config import checks
 from trev_jax.data import labels as label_codes
 from trev_jax.data.user import pictures
 from trev_jax.features import featurisers
-from trev_jax.methods import Recipe, Trainer
-from trev_jax.runs import classifier, fitting
+from trev_jax.methods import Recipe
+from trev_jax.runs import classifier, pipeline
 from trev_jax.runs.classifier import Classifier
-from trev_jax.transition.issues import label_issues
+from trev_jax.runs.examples import Examples
 
 _INPUTS = ("n_features_in_", "feature_names_in_")
 
@@ -97,7 +97,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
           groups: Rows that share a group stay in one fold.
           trusted: A boolean mask of the rows whose labels have been checked.
         """
-        method, recipe = methods.get(self.method), self._recipe()
+        setup = self._setup()
         if y is None:
             raise ValueError(
                 "TRevisionClassifier requires y to be passed, but the target y is None."
@@ -107,34 +107,21 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         X = self._checked(X, reset=True)
         check_consistent_length(X, y, groups, trusted)
         labels = label_codes.encode(y, self.classes)
-        codes, classes = labels.codes, len(labels.classes)
+        codes = labels.codes
         vouched = np.zeros(len(codes), bool) if trusted is None else np.asarray(trusted)
         if vouched.dtype != bool or (codes[vouched] < 0).any():
             raise ValueError("trusted must be a boolean mask of rows that have a label.")
 
-        options = featurisers.Options()
-        if self.encoder:
-            options = featurisers.Options(text_encoder=self.encoder, picture_encoder=self.encoder)
-        featuriser, inputs, notes = featurisers.fit(X, options, codes >= 0, self.verbose)
-        if hasattr(self, "feature_names_in_") and featuriser.plan["kind"] == "array":
-            featuriser.plan["columns"] = [{"name": name} for name in self.feature_names_in_]
-        network = models.build(self.model, classes)
-        network.check(inputs, classes)
-
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        rng = np.random.default_rng(seed)
         checked = np.where(vouched, codes, -1)
-        data = fitting.noisy_data(inputs, codes, classes, rng, groups=groups, checked=checked)
-        trainer = Trainer(network, data, seed=seed, progress=self.verbose)
-        result = fitting.fit(method, recipe, trainer, inputs, codes)
-
-        untrained = Classifier(labels.classes, featuriser, {"name": self.model}, network, {})
-        self._adopt(untrained.trained(result))
-        issues = label_issues(result.posterior, codes, self.transition_, self.classes_)
-        self.label_issues_ = fitting.vouch(issues, checked, self.classes_)
+        examples = Examples(X, codes, labels.classes, groups=groups, checked=checked)
+        findings, trained, *_ = pipeline.learn(examples, setup, progress=self.verbose)
+        if hasattr(self, "feature_names_in_") and trained.featuriser.plan["kind"] == "array":
+            trained.featuriser.plan["columns"] = [{"name": n} for n in self.feature_names_in_]
+        self._adopt(trained)
+        self.label_issues_ = findings.label_issues
         # No error, so that a grid search may cross every method with every setting.
-        notes += checks.unused(self.method, self.get_params(deep=False))
-        for note in (*labels.notes, *notes, *fitting.notes(result, data, codes, self.classes_)):
+        unused = checks.unused(self.method, self.get_params(deep=False))
+        for note in (*labels.notes, *unused, *findings.notes):
             warnings.warn(note, stacklevel=2)
         return self
 
@@ -167,7 +154,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
     def load(cls, path: str | os.PathLike[str], model: str | nn.Module | None = None) -> Self:
         """Reads what `save` or `trev fit` wrote. Your own network is given again as `model`."""
         saved = classifier.load(Path(path), model)
-        loaded = cls(saved.architecture["name"]).set_params(**saved.about["parameters"])
+        loaded = cls(saved.predictor.model).set_params(**saved.about["parameters"])
         loaded._adopt(saved)
         if "n_features_in_" in saved.about:
             loaded.n_features_in_ = saved.about["n_features_in_"]
@@ -184,14 +171,19 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         self._classifier, self.classes_ = trained, trained.classes
         self.transition_, self.transition_interval_ = trained.transition, trained.interval
 
-    def _recipe(self) -> Recipe:
-        return Recipe(
+    def _setup(self) -> pipeline.Setup:
+        recipe = Recipe(
             noise_rate=self.noise_rate,
             reading=self.reading,
             zeros=None if self.zeros is None else np.asarray(self.zeros, bool),
             prior=self.prior,
             revisions=self.revisions,
         )
+        options = featurisers.Options()
+        if self.encoder:
+            options = featurisers.Options(text_encoder=self.encoder, picture_encoder=self.encoder)
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        return pipeline.Setup(self.method, recipe, {"name": self.model}, seed, seed, options)
 
     def _checked(self, X: Any, *, reset: bool) -> featurisers.Raw:
         """`X` after scikit-learn's checks, as the kind of input that the featuriser takes."""
@@ -214,4 +206,4 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         )
         if kind in ("pictures", "pixels") or (reset and self.encoder):
             return pictures.from_array(X) or X
-        return X[..., None] if X.ndim == 3 and self.model in models.NAMES else X
+        return X[..., None] if X.ndim == 3 and not models.is_own(self.model) else X

@@ -44,16 +44,23 @@ def forward(logits: ArrayLike, labels: ArrayLike, transition: ArrayLike) -> jax.
     Negative entries of T count as zero, and its diagonal as at least 1e-8, so that the noisy
     posterior is positive for any T̂ + ΔT.
     """
-    log_g = jax.nn.log_softmax(logits)
-    matrix = jnp.asarray(transition, log_g.dtype)
+    matrix = jnp.asarray(transition, jnp.result_type(jnp.asarray(logits), float))
     least = _LEAST_DIAGONAL * jnp.eye(len(matrix), dtype=matrix.dtype)
-    column = jnp.where(matrix >= least, matrix, least).T[jnp.asarray(labels)]
-    # Shift by the likeliest class that can give this label, so that the sum cannot underflow.
+    return of_evidence(logits, jnp.where(matrix >= least, matrix, least).T[jnp.asarray(labels)])
+
+
+def of_evidence(logits: ArrayLike, evidence: jax.Array, axis: int = -1) -> jax.Array:
+    """The forward loss of any evidence, (batch, classes): `-log Σᵢ g[i] · evidence[i]`.
+
+    See `transition/evidence.py`. `axis` is that of the classes.
+    """
+    log_g = jax.nn.log_softmax(logits, axis)
+    # Shift by the likeliest class that can give this evidence, so that the sum cannot underflow.
     # Classes that cannot give it add nothing; the cap only keeps their gradient finite.
-    shift = jnp.max(log_g, axis=-1, where=column > 1e-20, initial=-jnp.inf, keepdims=True)
+    shift = jnp.max(log_g, axis, where=evidence > 1e-20, initial=-jnp.inf, keepdims=True)
     shift = jax.lax.stop_gradient(shift)
-    total = jnp.sum(column * jnp.exp(jnp.minimum(log_g - shift, 30.0)), axis=-1)
-    return -(jnp.log(total) + shift[:, 0])
+    total = jnp.sum(evidence * jnp.exp(jnp.minimum(log_g - shift, 30.0)), axis)
+    return -(jnp.log(total) + shift.squeeze(axis))
 
 
 def backward(logits: ArrayLike, labels: ArrayLike, transition: ArrayLike) -> jax.Array:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
 from trev_jax.data import labels as label_codes
+from trev_jax.transition import evidence
 
 # Bounds what one label can cost a model that calls it impossible.
 _FLOOR = 1e-4
@@ -32,12 +33,13 @@ def noisy_scorer(estimator: Any, X: Any, y: ArrayLike) -> float:
     final = estimator
     while isinstance(final, Pipeline) or hasattr(final, "best_estimator_"):
         final = final[-1] if isinstance(final, Pipeline) else final.best_estimator_
-    noisy = estimator.predict_proba(X)
-    if hasattr(final, "transition_"):
-        noisy = noisy @ final.transition_
+    probs = estimator.predict_proba(X)
+    classes = probs.shape[1]
     codes, values = pd.factorize(np.asarray(y, object))
     rows = np.flatnonzero(codes >= 0)
     columns = label_codes.locate(values, np.asarray(estimator.classes_))[codes[rows]]
-    # A class that the training folds lacked was given no chance.
-    chance = np.where(columns >= 0, noisy[rows, columns], 0)
-    return float(np.log((1 - _FLOOR) * chance + _FLOOR / noisy.shape[1]).mean())
+    known = evidence.of_labels(columns, getattr(final, "transition_", np.eye(classes)))
+    known[columns < 0] = 0  # A class that the training folds lacked was given no chance.
+    return -float(
+        evidence.forward_loss(probs[rows], (1 - _FLOOR) * known + _FLOOR / classes).mean()
+    )

@@ -10,15 +10,6 @@ from trev_jax.config.keys import OWN_DATA, default_config, flatten
 from trev_jax.config.typed import recipe
 
 _NOISE_KINDS = ("symmetric", "pair", "matrix", "none")
-_USED_BY = {
-    "noise_rate": ("mentornet", "coteaching"),
-    "project": ("forward_r", "reweight_r"),
-    **dict.fromkeys(
-        ("data.trusted", "data.corrections"),
-        ("forward", "reweight", "forward_r", "reweight_r", "auto"),
-    ),
-    **dict.fromkeys(("reading", "zeros", "prior", "revisions"), ("auto",)),
-}
 
 
 def check(config: ConfigDict) -> None:
@@ -43,8 +34,6 @@ def check(config: ConfigDict) -> None:
         "data.mean": ("numbers", all(isinstance(value, int | float) for value in data.mean)),
         "data.std": ("positive numbers", all(_is_positive(value) for value in data.std)),
         "augment.pad": ("0 or more", config.augment.pad >= 0),
-        "auto.longer": ("1 or more", config.auto.longer >= 1),
-        "auto.pad": ("0 or more", config.auto.pad >= 0),
         "augment.crop": ("0 or more", config.augment.crop >= 0),
         "model.hidden": (
             "whole widths",
@@ -65,11 +54,14 @@ def refuse_unused(config: ConfigDict) -> None:
 
 def unused(method: str, values: Mapping[str, Any]) -> Iterator[str]:
     """A sentence on each of these keys that is off its default, and that `method` would ignore."""
+    reads = {name: methods.get(name).reads for name in methods.METHODS}
+    if (own := reads.get(method)) is None:
+        return
     defaults = flatten(default_config())
-    for key, users in _USED_BY.items():
+    for key in sorted({key for keys in reads.values() for key in keys or ()} - set(own)):
         value = values.get(key, defaults[key])
-        changed = value is not None if defaults[key] is None else value != defaults[key]
-        if changed and method in methods.METHODS and method not in users:
+        if value is not None if defaults[key] is None else value != defaults[key]:
+            users = [name for name, keys in reads.items() if key in (keys or ())]
             yield f"{key} is for {', '.join(users)}; {method} would ignore it."
 
 

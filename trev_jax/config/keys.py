@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict, config_dict
 
+from trev_jax import methods
 from trev_jax.methods import Recipe
 
 # The keys of `data` for a user's own files. See docs/your-data.md.
@@ -48,7 +49,7 @@ def default_config() -> ConfigDict:
                 **OWN_DATA,
             },
             "augment": {"flip": False, "pad": 0, "crop": 0},
-            "auto": {"longer": 1, "pad": 0},
+            **{name: vars(section()) for name, section in methods.sections().items()},
             "model": {
                 "name": "mlp",
                 "module": config_dict.placeholder(object),

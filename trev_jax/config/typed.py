@@ -1,14 +1,16 @@
 """Reading a config into the types that the rest of the code takes."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from ml_collections import ConfigDict
 
-from trev_jax import models
+from trev_jax import methods, models
 from trev_jax.data.augment import Pipeline
 from trev_jax.methods import Recipe, Schedule
+from trev_jax.methods.base import Section
 from trev_jax.models.network import Network
 
 
@@ -17,23 +19,23 @@ def recipe(config: ConfigDict) -> Recipe:
     values = {field.name: config[field.name] for field in dataclasses.fields(Recipe)}
     for name, value in values.items():
         if isinstance(value, ConfigDict):
-            try:
-                values[name] = Schedule(**value.to_dict())
-            except ValueError as error:
-                raise ValueError(f"{name}.{error}") from None
-    for name in ("estimate", "initialise") if config.method == "auto" else ():
-        values[name] = values[name].replace(epochs=values[name].epochs * max(config.auto.longer, 1))
+            values[name] = _section(config, name, Schedule)
     if config.zeros is not None:
         values["zeros"] = np.asarray(config.zeros, bool)
-    return Recipe(**values)
+    own = sections(config).get(config.method)
+    return own.recipe(Recipe(**values)) if own else Recipe(**values)
 
 
 def pipeline(config: ConfigDict) -> Pipeline:
     """Normalisation and augmentation."""
-    augment = config.augment.to_dict()
-    if config.method == "auto":
-        augment["pad"] += config.auto.pad
-    return Pipeline(config.data.mean, config.data.std, **augment)
+    usual = Pipeline(config.data.mean, config.data.std, **config.augment.to_dict())
+    own = sections(config).get(config.method)
+    return own.pipeline(usual) if own else usual
+
+
+def sections(config: ConfigDict) -> dict[str, Section]:
+    """The sections that belong to one method, by its name."""
+    return {name: _section(config, name, kind) for name, kind in methods.sections().items()}
 
 
 def architecture(config: ConfigDict) -> dict[str, Any]:
@@ -47,3 +49,10 @@ def network(config: ConfigDict, num_classes: int) -> Network:
     """The network to train."""
     options = architecture(config)
     return models.build(options.pop("name"), num_classes, pipeline(config), **options)
+
+
+def _section(config: ConfigDict, name: str, kind: Callable[..., Any]) -> Any:
+    try:
+        return kind(**config[name].to_dict())
+    except ValueError as error:
+        raise ValueError(f"{name}.{error}") from None

@@ -51,3 +51,7 @@ class Pipeline:
         top, left, mirror = jax.random.randint(key, (3,), 0, choices)
         image = jax.lax.dynamic_slice(image, (top, left, 0), size)
         return jnp.where(mirror == 1, image[:, ::-1], image) if self.flip else image
+
+
+# The normalisation that pretrained weights expect. It suits most photographs.
+IMAGENET = Pipeline((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))

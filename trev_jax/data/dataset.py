@@ -1,5 +1,6 @@
 """What a loader returns, and the part of it that a method may see."""
 
+import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol, Self
@@ -106,3 +107,11 @@ class NoisyData:
     validation: np.ndarray
     groups: np.ndarray | None = None
     trusted: Trusted | None = None
+
+    @functools.cached_property
+    def checked(self) -> np.ndarray:
+        """The true class of each row that is in the trusted set, and -1 for the others."""
+        checked = np.full(len(self.labels), -1)
+        if self.trusted and self.trusted.rows is not None:
+            checked[self.trusted.rows] = self.trusted.labels
+        return checked

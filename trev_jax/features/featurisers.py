@@ -65,9 +65,14 @@ class Featuriser:
         """The columns that a table must have."""
         return [column["name"] for column in self.plan.get("columns", ())]
 
+    @property
+    def gives_pixels(self) -> bool:
+        """Whether it resizes pictures, and leaves their normalisation to the network."""
+        return self.plan["kind"] == "pixels"
+
     def transform(self, inputs: Raw, progress: bool = False) -> tuple[np.ndarray, list[str]]:
         """The features of new inputs, and notes on cells that could not be read."""
-        if self.plan["kind"] == "pixels" and isinstance(inputs, Pictures):
+        if self.gives_pixels and isinstance(inputs, Pictures):
             return _pixels(inputs, self.plan["side"], progress), []
         blocks, notes = _raw(self.plan, self.arrays, inputs, progress)
         return self._standardise(blocks), notes

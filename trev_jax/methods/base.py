@@ -2,14 +2,20 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from trev_jax.data.augment import Pipeline
+from trev_jax.models.network import Network
+from trev_jax.training.predictor import Predictor
 from trev_jax.training.stage import Schedule
 from trev_jax.training.state import Model
 from trev_jax.training.trainer import Trainer
-from trev_jax.transition import estimators, noise
+from trev_jax.transition import estimators, noise, priors, readings
+
+# The keys that give a method a trusted set.
+TRUSTED = ("data.trusted", "data.corrections")
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,8 @@ class Recipe:
             "anchor_quantile must be above 0 and at most 1": self.anchor_quantile is None
             or 0 < self.anchor_quantile <= 1,
             "noise_rate must be from 0 to below 1": 0 <= (self.noise_rate or 0) < 1,
-            "reading must be auto, noise or overlap": self.reading in ("auto", "noise", "overlap"),
-            "prior must be auto, none, shared or sparse": self.prior
-            in ("auto", "none", "shared", "sparse"),
+            "reading must be auto, noise or overlap": self.reading in readings.READINGS,
+            "prior must be auto, none, shared or sparse": self.prior in priors.PRIORS,
             "revisions must be 1 or more": self.revisions is None or self.revisions >= 1,
         }
         for need, met in needs.items():
@@ -72,7 +77,7 @@ class Result:
     """What a method learned.
 
     Attributes:
-      model: The classifier.
+      model: The classifier: the trainer's network, or any other predictor.
       transition_initial: T̂.
       slack: ΔT, or None for a method without a T of its own.
       posterior: The clean posterior of every row of the data, for judging its label; made
@@ -82,7 +87,7 @@ class Result:
       notes: Sentences that the user should read before trusting the result.
     """
 
-    model: Model
+    model: Model | Predictor
     transition_initial: np.ndarray
     slack: np.ndarray | None
     posterior: np.ndarray
@@ -109,4 +114,31 @@ class Result:
         return cls(model, transition, None, posterior, facts=facts)
 
 
-Method = Callable[[Trainer, Recipe], Result]
+class Section(Protocol):
+    """A method's own section of the config: a dataclass whose fields are the keys."""
+
+    def recipe(self, recipe: Recipe) -> Recipe:
+        """The recipe as these keys change it."""
+
+    def pipeline(self, pipeline: Pipeline) -> Pipeline:
+        """The normalisation and augmentation as these keys change them."""
+
+
+@dataclass(frozen=True)
+class Method:
+    """A method's function, and what the rest of the code needs to know about it.
+
+    Attributes:
+      run: Learns from the trainer's data.
+      reads: Which it reads of the settings that only some methods do. None if that is unknown.
+      section: Its own keys, which the config holds under its name.
+      holds_inputs: Whether with this network it needs all examples in memory.
+    """
+
+    run: Callable[[Trainer, Recipe], Result]
+    reads: tuple[str, ...] | None = ()
+    section: Callable[..., Section] | None = None
+    holds_inputs: Callable[[Network], bool] = lambda _: False
+
+    def __call__(self, trainer: Trainer, recipe: Recipe) -> Result:
+        return self.run(trainer, recipe)

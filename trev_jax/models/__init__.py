@@ -1,7 +1,8 @@
 """The networks, by name."""
 
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -13,7 +14,44 @@ from trev_jax.models.dense import MLP
 from trev_jax.models.lenet import LeNet
 from trev_jax.models.network import Network
 
-NAMES = ("linear", "mlp", "lenet", "resnet8", "resnet9", "resnet18", "resnet34", "resnet50")
+
+class Named(NamedTuple):
+    """A network that goes by a name.
+
+    Attributes:
+      module: Makes it from the number of classes and the type of the activations.
+      cpu_steps: See `Network`.
+      side: If it works on pixels, the side to which a user's pictures are resized.
+      options: The options of `build` that it takes besides.
+    """
+
+    module: Callable[..., nn.Module]
+    cpu_steps: int
+    side: int = 0
+    options: tuple[str, ...] = ()
+
+
+_NAMED = {
+    "linear": Named(functools.partial(MLP, hidden=()), 32, options=("use_bias",)),
+    "mlp": Named(MLP, 32, options=("hidden", "use_bias")),
+    "lenet": Named(LeNet, 32, side=32),
+    "resnet8": Named(resnet.resnet8, 4, side=32),
+    "resnet9": Named(resnet.resnet9, 4, side=32),
+    "resnet18": Named(resnet.resnet18, 4, side=32),
+    "resnet34": Named(resnet.resnet34, 4, side=32),
+    "resnet50": Named(resnet.resnet50, 4, side=224),
+}
+NAMES = tuple(_NAMED)
+
+
+def is_own(model: Any) -> bool:
+    """Whether `model` is a user's network, and not one of `NAMES`."""
+    return model not in NAMES
+
+
+def pixel_side(model: Any) -> int:
+    """The side of the pictures that a named network works on; 0 if it takes features."""
+    return 0 if is_own(model) else _NAMED[model].side
 
 
 def build(
@@ -41,17 +79,14 @@ def build(
     pipeline = pipeline or Pipeline()
     if weights and model != "resnet50":
         raise ValueError("Pretrained weights (model.weights) are for resnet50 only.")
-    if model not in NAMES:
+    if is_own(model):
         return Network(_own_module(model, num_classes), pipeline)
-    module: nn.Module
-    if model in ("linear", "mlp"):
-        module = MLP(num_classes, hidden if model == "mlp" else (), use_bias, jnp.dtype(dtype))
-    elif model == "lenet":
-        module = LeNet(num_classes, jnp.dtype(dtype))
-    else:
-        module = getattr(resnet, model)(num_classes, jnp.dtype(dtype))
+    named, options = _NAMED[str(model)], {"hidden": hidden, "use_bias": use_bias}
+    module = named.module(
+        num_classes, dtype=jnp.dtype(dtype), **{key: options[key] for key in named.options}
+    )
     load = functools.partial(pretrained.resnet50_variables, source=weights) if weights else None
-    return Network(module, pipeline, load, cpu_steps=4 if model.startswith("resnet") else 32)
+    return Network(module, pipeline, load, named.cpu_steps)
 
 
 def _own_module(model: Any, num_classes: int) -> nn.Module:

@@ -13,11 +13,6 @@ from trev_jax.report.findings import Findings
 NAMES = ("transition.csv", "label_issues.csv", "report.html", "results.json")
 
 
-def are_written(workdir: Path) -> bool:
-    """Whether `workdir` has every result file."""
-    return all((workdir / name).exists() for name in NAMES)
-
-
 def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
     """Writes the result files that `workdir` lacks, and returns the content of `results.json`.
 

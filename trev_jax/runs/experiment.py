@@ -12,22 +12,23 @@ from ml_collections import ConfigDict
 from scipy.special import softmax
 
 from trev_jax import losses
-from trev_jax.config import typed
 from trev_jax.data import feature_set, public, split, synthetic
-from trev_jax.data.dataset import Dataset, Inputs, Labelled, NoisyData
+from trev_jax.data.dataset import Dataset, Inputs, Labelled
 from trev_jax.data.user import arrays
 from trev_jax.features import featurisers
 from trev_jax.features.featurisers import Featuriser
-from trev_jax.io import storage
-from trev_jax.methods import Result, Stage, bound
+from trev_jax.methods import Stage, Trainer, bound
 from trev_jax.models.network import Network
-from trev_jax.report import files
 from trev_jax.report.findings import Findings
-from trev_jax.runs import classifier, learning
+from trev_jax.runs import pipeline
 from trev_jax.runs import workdir as workdirs
+from trev_jax.runs.classifier import Classifier
+from trev_jax.runs.examples import Examples
+from trev_jax.runs.pipeline import Setup
 from trev_jax.runs.truth import Truth
-from trev_jax.training import process
-from trev_jax.training.checkpoint import Checkpoints
+from trev_jax.runs.workdir import Workdir
+from trev_jax.training.predictor import NetworkPredictor
+from trev_jax.training.state import Model
 
 
 def load_data(config: ConfigDict) -> Dataset:
@@ -45,7 +46,7 @@ def load_data(config: ConfigDict) -> Dataset:
 def run(
     config: ConfigDict,
     dataset: Dataset,
-    workdir: Path | None,
+    folder: Path | None,
     *,
     progress: bool,
     shared: Path | None = None,
@@ -53,19 +54,15 @@ def run(
     """`train_and_evaluate` on loaded data. Runs that name one `shared` folder share stages."""
     noise = config.noise
     transition = synthetic.noise_matrix(noise.kind, noise.rate, noise.matrix, len(dataset.classes))
-    network = typed.network(config, len(dataset.classes))
-    _check_fit(config, dataset, network)
+    setup = Setup.of(config)
+    _check_fit(config, dataset, setup.network(len(dataset.classes)))
     fingerprint = workdirs.fingerprint(dataset)
-    workdir = workdir or workdirs.default(config.name or config.data.name, config, fingerprint)
-    with workdirs.claim(workdir, config, fingerprint):
-        if files.are_written(workdir):
-            results = storage.read_json(workdir / "results.json")
-        else:
-            checkpoints = Checkpoints(workdir / "checkpoints", shared and shared / fingerprint[:8])
-            findings = _learn(config, dataset, transition, network, checkpoints, progress)
-            is_writer = process.is_writer()
-            results = files.write_results(findings, workdir) if is_writer else {**findings.scores}
-    return {**results, "workdir": str(workdir)}
+    folder = folder or workdirs.default(config.name or config.data.name, config, fingerprint)
+    with Workdir(folder, config, fingerprint, shared) as workdir:
+        workdir.claim()
+        if workdir.has():
+            return workdir.results()
+        return workdir.finish(*_learn(config, setup, dataset, transition, workdir, progress))
 
 
 def _check_fit(config: ConfigDict, dataset: Dataset, network: Network) -> None:
@@ -84,44 +81,42 @@ def _check_fit(config: ConfigDict, dataset: Dataset, network: Network) -> None:
 
 def _learn(
     config: ConfigDict,
+    setup: Setup,
     dataset: Dataset,
     transition: np.ndarray,
-    network: Network,
-    checkpoints: Checkpoints,
+    workdir: Workdir,
     progress: bool,
-) -> Findings:
+) -> tuple[Findings, Classifier]:
     source, positions = dataset.inputs, np.arange(len(dataset.labels))
     featuriser, dataset = _prepared(dataset)
-    if config.data.remove_anchors:
-        positions = _without_anchors(config, dataset, network, checkpoints, progress)
+    if share := config.data.remove_anchors:
+        positions = _without_anchors(dataset, share, setup, workdir, progress)
         dataset = synthetic.take(dataset, positions)
     dataset, true_transition = synthetic.with_noise(dataset, transition, _rng(config, 0))
     if config.data.trusted:
         dataset = synthetic.with_trusted(dataset, config.data.trusted, _rng(config, 1))
-    data = _noisy_data(config, dataset, dataset.labels)
-    result, findings, log = learning.learn(
-        config,
-        _classifier(config, dataset, featuriser, network),
-        data,
-        data.inputs,
-        data.labels,
+    examples = Examples(
+        dataset.inputs,
+        dataset.labels,
+        np.array(dataset.classes),
         title=config.data.name,
-        checkpoints=checkpoints,
-        progress=progress,
+        trusted=dataset.trusted,
+        featuriser=featuriser,
     )
+    outcome = pipeline.learn(examples, setup, workdir, progress=progress)
 
     truth = Truth(dataset.clean_labels, true_transition, dataset.test)
-    log.score(truth.transition)
-    issues = findings.label_issues.assign(index=positions)
-    scores = truth.score(result, network, data.labels, issues["is_label_issue"].to_numpy())
+    workdir.log.score(truth.transition)
+    findings = _with_bound(outcome) if config.bound else outcome.findings
+    scores = truth.score(findings, outcome.classifier.predictor, dataset.labels)
     findings = dataclasses.replace(
         findings,
-        label_issues=issues,
+        label_issues=findings.label_issues.assign(index=positions),
         true_transition=truth.transition,
         scores={**scores, **findings.scores},
         example=functools.partial(_example, source),
     )
-    return _with_bound(findings, result, network, data) if config.bound else findings
+    return findings, outcome.classifier
 
 
 def _prepared(dataset: Dataset) -> tuple[Featuriser, Dataset]:
@@ -138,20 +133,11 @@ def _prepared(dataset: Dataset) -> tuple[Featuriser, Dataset]:
     return featuriser, dataclasses.replace(dataset, inputs=inputs, test=test)
 
 
-def _classifier(
-    config: ConfigDict, dataset: Dataset, featuriser: Featuriser, network: Network
-) -> classifier.Classifier:
-    return classifier.Classifier(
-        classes=np.array(dataset.classes),
-        featuriser=featuriser,
-        architecture=typed.architecture(config),
-        network=network,
-        about={"parameters": {"method": config.method}},
-    )
-
-
-def _with_bound(findings: Findings, result: Result, network: Network, data: NoisyData) -> Findings:
+def _with_bound(outcome: pipeline.Outcome) -> Findings:
     """Adds Theorem 1's bound, or the reason why the learned T is outside its assumptions."""
+    findings, classifier, data, result = outcome
+    assert isinstance(result.model, Model) and isinstance(classifier.predictor, NetworkPredictor)
+    network = classifier.predictor.network
     inputs = network.pipeline(jnp.asarray(data.inputs[data.train]))
     params, scores = result.model.params["network"], dict(findings.scores)
     try:
@@ -163,22 +149,23 @@ def _with_bound(findings: Findings, result: Result, network: Network, data: Nois
 
 
 def _without_anchors(
-    config: ConfigDict, dataset: Dataset, network: Network, checkpoints: Checkpoints, progress: bool
+    dataset: Dataset, share: float, setup: Setup, workdir: Workdir, progress: bool
 ) -> np.ndarray:
     """The rows of the paper's N/A data. Making it takes clean labels, before any noise is drawn."""
     assert dataset.clean_labels is not None
-    data = _noisy_data(config, dataset, dataset.clean_labels)
-    trainer = learning.trainer(config, network, data, checkpoints, progress)
-    stage = Stage("find_anchors", losses.cross_entropy, typed.recipe(config).estimate)
+    clean = Examples(dataset.inputs, dataset.clean_labels, np.array(dataset.classes))
+    trainer = Trainer(
+        setup.network(len(dataset.classes)),
+        setup.split(clean, dataset.inputs),
+        seed=setup.seed,
+        batch_size=setup.batch_size,
+        checkpoints=workdir.checkpoints,
+        progress=progress,
+    )
+    stage = Stage("find_anchors", losses.cross_entropy, setup.recipe.estimate)
     logits = trainer.logits(trainer.run(stage, trainer.initial_model(draw=-1)))
     # In float64, since the posteriors of the surest examples all round to 1 in float32.
-    posterior = softmax(logits.astype(float), axis=1)
-    return split.without_anchors(posterior, dataset.clean_labels, config.data.remove_anchors)
-
-
-def _noisy_data(config: ConfigDict, dataset: Dataset, labels: np.ndarray) -> NoisyData:
-    rows = split.hold_out(len(labels), config.data.validation_share, _rng(config, 2))
-    return NoisyData(dataset.inputs, labels, len(dataset.classes), *rows, trusted=dataset.trusted)
+    return split.without_anchors(softmax(logits.astype(float), axis=1), dataset.clean_labels, share)
 
 
 def _rng(config: ConfigDict, purpose: int) -> np.random.Generator:

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import hashlib
-import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,20 +15,19 @@ from tqdm import tqdm
 
 from trev_jax import models
 from trev_jax.config import typed
-from trev_jax.data.dataset import Inputs
+from trev_jax.data import labels
 from trev_jax.data.labels import Labels
 from trev_jax.data.user import corrections, limits, probabilities, source, tables
 from trev_jax.data.user.pictures import Pictures
 from trev_jax.features import featurisers
 from trev_jax.io import storage
-from trev_jax.noise_estimate import estimate_noise
-from trev_jax.report import files
 from trev_jax.report.findings import Findings
-from trev_jax.runs import fitting, learning
+from trev_jax.runs import from_probabilities, pipeline
 from trev_jax.runs import workdir as workdirs
 from trev_jax.runs.classifier import Classifier
-from trev_jax.training import process
-from trev_jax.training.checkpoint import Checkpoints
+from trev_jax.runs.examples import Examples
+from trev_jax.runs.workdir import Workdir
+from trev_jax.transition.issues import vouch
 
 
 @dataclass(frozen=True)
@@ -49,39 +48,34 @@ class _Data:
         return np.where(self.given.codes >= 0, self.given.codes, self.corrected)
 
 
-def run(config: ConfigDict, workdir: Path | None, *, progress: bool) -> dict[str, Any]:
+def run(config: ConfigDict, folder: Path | None, *, progress: bool) -> dict[str, Any]:
     """`train_and_evaluate` for `data.path`."""
     data, table, notes = _read(config, progress)
     digest = hashlib.sha256(data.source.fingerprint() + data.corrected.tobytes())
     digest.update(b"" if table is None else np.ascontiguousarray(table).data)
     fingerprint = digest.hexdigest()
-    workdir = workdir or workdirs.default(data.source.path.resolve().stem, config, fingerprint)
-    workdirs.refuse_other_run(workdir, config, fingerprint)
-    if files.are_written(workdir) and (table is not None or (workdir / storage.MODEL).exists()):
-        return {**storage.read_json(workdir / "results.json"), "workdir": str(workdir)}
+    folder = folder or workdirs.default(data.source.path.resolve().stem, config, fingerprint)
+    workdir = Workdir(folder, config, fingerprint)
+    if workdir.has(storage.MODEL) if table is None else workdir.has():
+        return workdir.results()
 
     shape = "{desc} {bar} step {n} of {total}, {elapsed}"
-    with tqdm(
+    bar = tqdm(
         total=3, initial=1, desc="features", bar_format=shape, leave=False, disable=not progress
-    ) as bar:
-        # All that can refuse the data comes before the workdir, so that it leaves nothing behind.
+    )
+
+    def begin(step: str) -> None:
+        bar.update()
+        bar.set_description_str(step)
+
+    with bar, workdir:
         if table is None:
-            options = _options(config, data.source)
-            fitted = featurisers.fit(data.source.inputs, options, data.codes >= 0, progress)
-            featuriser, inputs, unread = fitted
-            untrained, notes = _untrained(config, data, featuriser, inputs), notes + unread
+            findings, classifier = _train(config, data, workdir, progress, lambda: begin("learn"))
         else:
-            findings = _judge(config, data, table)
-        with workdirs.claim(workdir, config, fingerprint):
-            bar.update()
-            bar.set_description_str("learn")
-            if table is None:
-                findings = _train(config, data, untrained, inputs, workdir, progress)
-            bar.update()
-            bar.set_description_str("report")
-            findings = _for_the_owner(findings, data, notes)
-            results = files.write_results(findings, workdir) if process.is_writer() else {}
-    return {**results, "workdir": str(workdir)}
+            begin("learn")
+            findings, classifier = _judge(config, data, table), None
+        begin("report")
+        return workdir.finish(_for_the_owner(findings, data, notes), classifier)
 
 
 def export(
@@ -133,13 +127,10 @@ def _options(config: ConfigDict, found: source.Source) -> featurisers.Options:
     columns = list(found.inputs) if isinstance(found.inputs, pd.DataFrame) else []
     text = tuple(tables.find(name, columns, found.path) for name in flags.text)
     options = functools.partial(featurisers.Options, text, flags.decimal, side=flags.image_size)
-    if config.model.name in set(models.NAMES) - {"linear", "mlp"} or flags.encoder == "none":
+    if (side := models.pixel_side(config.model.name)) or flags.encoder == "none":
         if not isinstance(found.inputs, Pictures):
             raise ValueError(f"{found.path} holds no pictures. Use the model linear or mlp.")
-        side = flags.image_size or (224 if config.model.name == "resnet50" else 32)
-        # The full-batch solver needs every example in memory.
-        solved = (config.method, config.model.name) == ("auto", "linear")
-        return options(picture_encoder=None, side=side, streams=not solved)
+        return options(picture_encoder=None, side=flags.image_size or side)
     if flags.encoder:
         # A folder must still be found when predicting from elsewhere.
         name = str(Path(flags.encoder).resolve()) if Path(flags.encoder).is_dir() else flags.encoder
@@ -147,66 +138,47 @@ def _options(config: ConfigDict, found: source.Source) -> featurisers.Options:
     return options()
 
 
-def _untrained(
-    config: ConfigDict, data: _Data, featuriser: featurisers.Featuriser, inputs: Inputs
-) -> Classifier:
-    pipeline, classes = typed.pipeline(config), data.given.classes
-    if inputs.dtype == np.uint8 and not (pipeline.mean or pipeline.std):
-        # ImageNet's, which pretrained weights expect and which suit most photographs.
-        mean, std = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-        pipeline = dataclasses.replace(pipeline, mean=mean, std=std)
-    network = dataclasses.replace(typed.network(config, len(classes)), pipeline=pipeline)
-    network.check(inputs, len(classes))
-    about: dict[str, Any] = {"parameters": {"method": config.method}}
-    if "id" in data.source.roles:
-        about["id"] = data.source.roles["id"].name
-    return Classifier(classes, featuriser, typed.architecture(config), network, about)
-
-
 def _train(
     config: ConfigDict,
     data: _Data,
-    model: Classifier,
-    inputs: Inputs,
-    workdir: Path,
+    workdir: Workdir,
     progress: bool,
-) -> Findings:
-    """Trains `model` and saves it."""
-    noisy = fitting.noisy_data(
-        inputs,
+    on_features: Callable[[], None],
+) -> tuple[Findings, Classifier]:
+    found = data.source
+    examples = Examples(
+        found.inputs,
         data.codes,
-        len(data.names),
-        np.random.default_rng([config.seed, 2]),
-        groups=data.source.roles.get("group"),
+        np.array(data.names),
+        title=found.path.resolve().name,
+        groups=found.roles.get("group"),
         checked=data.corrected,
-        validation_share=config.data.validation_share,
     )
-    _, findings, _ = learning.learn(
-        config,
-        model,
-        noisy,
-        inputs,
-        data.codes,
-        title=data.source.path.resolve().name,
-        checkpoints=Checkpoints(workdir / "checkpoints"),
-        progress=progress,
-    )
-    return findings
+    setup = pipeline.Setup.of(config, _options(config, found))
+    outcome = pipeline.learn(examples, setup, workdir, progress=progress, on_features=on_features)
+    # The result files hold labels as text. The model predicts them in the data's own type.
+    model, about = outcome.classifier, {"id": found.roles["id"].name} if "id" in found.roles else {}
+    model = dataclasses.replace(model, classes=data.given.classes, about=model.about | about)
+    return outcome.findings, model
 
 
 def _judge(config: ConfigDict, data: _Data, table: np.ndarray) -> Findings:
     """The findings from another model's probabilities."""
-    given, recipe = np.array([*data.names, None], object)[data.codes], typed.recipe(config)
-    known = {name: getattr(recipe, name) for name in ("reading", "zeros", "prior")}
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # They become notes.
-        found = estimate_noise(given, table, classes=data.names, **known)
+    names, recipe = np.array([*data.names, None], object), typed.recipe(config)
+    found = from_probabilities.judge(
+        labels.encode(names[data.codes], data.names),
+        table,
+        reading=recipe.reading,
+        zeros=recipe.zeros,
+        prior=recipe.prior,
+    )
     return Findings(
         title=data.source.path.resolve().name,
         method="estimate_noise",
         seed=config.seed,
         classes=data.names,
         transition=found.transition,
-        label_issues=found.label_issues,
+        label_issues=vouch(found.label_issues, data.corrected, names),
         transition_interval=found.transition_interval,
         notes=found.notes,
     )
@@ -215,7 +187,7 @@ def _judge(config: ConfigDict, data: _Data, table: np.ndarray) -> Findings:
 def _for_the_owner(findings: Findings, data: _Data, notes: list[str]) -> Findings:
     """Adds what ties the findings to the data: its ids, examples and corrections."""
     roles, names = data.source.roles, np.array([*data.names, None], object)
-    issues = fitting.vouch(findings.label_issues, data.corrected, names)
+    issues = findings.label_issues.copy()
     issues[corrections.COLUMN] = names[data.corrected]
     for role in ("id", "annotator"):
         if role in roles:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from trev_jax.data.dataset import Labelled
-from trev_jax.methods import Result
-from trev_jax.models.network import Network
-from trev_jax.training.feed import predict_logits
+from trev_jax.report.findings import Findings
+from trev_jax.training.predictor import Predictor
 from trev_jax.transition import noise
 
 
@@ -20,17 +19,17 @@ class Truth:
     test: Labelled | None
 
     def score(
-        self, result: Result, network: Network, given: np.ndarray, flagged: np.ndarray
+        self, findings: Findings, predictor: Predictor, given: np.ndarray
     ) -> dict[str, float]:
         """The entries of `results.json` that can be known."""
-        scores = {}
+        scores, flagged = {}, findings.label_issues["is_label_issue"].to_numpy()
         if self.test:
-            logits = predict_logits(network, result.model.variables, self.test.inputs)
-            scores["test_accuracy"] = float((logits.argmax(axis=1) == self.test.labels).mean())
+            predicted = predictor.logits(self.test.inputs).argmax(axis=1)
+            scores["test_accuracy"] = float((predicted == self.test.labels).mean())
         if self.transition is not None:
-            initial = result.transition_initial
-            scores["transition_error"] = noise.error(self.transition, result.transition)
-            scores["transition_error_initial"] = noise.error(self.transition, initial)
+            scores["transition_error"] = noise.error(self.transition, findings.transition)
+            if (initial := findings.transition_initial) is not None:
+                scores["transition_error_initial"] = noise.error(self.transition, initial)
         if self.labels is not None and (wrong := self.labels != given).any():
             found = (wrong & flagged).sum()
             scores["label_issue_f1"] = float(2 * found / (wrong.sum() + flagged.sum()))

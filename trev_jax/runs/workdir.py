@@ -1,6 +1,7 @@
 """The folder of a run: which settings and data it belongs to, and who may write to it."""
 
 import contextlib
+import functools
 import hashlib
 import json
 import re
@@ -16,11 +17,62 @@ from trev_jax.config import keys
 from trev_jax.data.dataset import Dataset, Inputs
 from trev_jax.io import storage
 from trev_jax.report import files
+from trev_jax.report.findings import Findings
+from trev_jax.runs.classifier import Classifier
+from trev_jax.runs.epoch_log import EpochLog
 from trev_jax.training import process
+from trev_jax.training.checkpoint import Checkpoints
 
 # Where the config and the data lie may change; their content is compared instead.
 _LOCATIONS = ("name", "data.dir", "data.path", "data.corrections", "data.probabilities")
 _OUTPUTS = ("checkpoints", "metrics.jsonl", storage.MODEL, *files.NAMES)
+
+
+class Workdir(contextlib.ExitStack):
+    """The folder of one run. It is made and locked when first used, and released on leaving.
+
+    Args:
+      folder: Where it is. A folder of other settings or other data is refused, and left alone.
+      config: The run's settings.
+      data: A hash of its data.
+      shared: Where ended stages are kept for other runs.
+    """
+
+    def __init__(
+        self, folder: Path, config: ConfigDict, data: str, shared: Path | None = None
+    ) -> None:
+        super().__init__()
+        refuse_other_run(folder, config, data)
+        self.folder, self._shared = folder, shared and shared / data[:8]
+        self.claim = functools.cache(lambda: self.enter_context(claim(folder, config, data)))
+
+    @functools.cached_property
+    def checkpoints(self) -> Checkpoints:
+        self.claim()
+        return Checkpoints(self.folder / "checkpoints", self._shared)
+
+    @functools.cached_property
+    def log(self) -> EpochLog:
+        self.claim()
+        return EpochLog(self.folder / "metrics.jsonl")
+
+    def has(self, *names: str) -> bool:
+        """Whether the result files are there, and these files too."""
+        return all((self.folder / name).exists() for name in (*files.NAMES, *names))
+
+    def results(self) -> dict[str, Any]:
+        """The content of `results.json`, and the folder as `workdir`."""
+        return {**storage.read_json(self.folder / "results.json"), "workdir": str(self.folder)}
+
+    def finish(self, findings: Findings, classifier: Classifier | None = None) -> dict[str, Any]:
+        """Writes the model and the result files, and returns `results`."""
+        self.claim()
+        if not process.is_writer():
+            return {**findings.scores, "workdir": str(self.folder)}
+        if classifier:
+            classifier.save(self.folder / storage.MODEL)
+        files.write_results(findings, self.folder)
+        return self.results()
 
 
 def fingerprint(dataset: Dataset) -> str:

@@ -2,19 +2,22 @@
 
 The examples lie on the device in blocks, and only a block's gradient is compiled. So there is one
 compiled function for few examples and one for many, and its arrays stay in the processor's cache.
-Arrays over examples are (classes, examples).
+Inside a block the examples are the last axis, along which XLA works in whole vectors.
 """
 
 import functools
 import threading
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from scipy.optimize import OptimizeResult, minimize
 from threadpoolctl import ThreadpoolController
+
+from trev_jax import losses
 
 _BLOCK, _SMALL_BLOCK = 2048, 256
 _MOST_PASSES = 40
@@ -76,9 +79,11 @@ class Features(NamedTuple):
     def held_out_logits(self, weights: np.ndarray) -> np.ndarray:
         """Each example's logits from the model that has its fold's number."""
         models = jax.device_put(list(weights.astype(np.float32)))
-        logits = np.empty((weights.shape[1], sum(len(b.rows) for b in self.blocks)), np.float32)
+        logits = np.empty(
+            (sum(len(b.rows) for b in self.blocks), weights.shape[1]), np.float32, "F"
+        )
         for fold, rows, inputs in self.blocks:
-            logits[:, rows] = np.asarray(_logits(models[fold], inputs))[:, : len(rows)]
+            logits[rows] = np.asarray(_logits(models[fold], inputs)).T[: len(rows)]
         return logits
 
 
@@ -93,20 +98,6 @@ def _principal_axes(inputs: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, n
     if not np.isfinite(scatter).all():
         raise ValueError(_EXTREME)
     return axes.astype(np.float32, copy=False), scatter.clip(0).astype(np.float32)
-
-
-def loss_and_slope(logits: jax.Array, targets: jax.Array, soft: Any) -> tuple[jax.Array, jax.Array]:
-    """Each example's loss, (models, examples), and its gradient in the logits.
-
-    With `soft` it is the cross-entropy against `targets`. Without, it is the forward loss, and an
-    example's targets are its label's column of T.
-    """
-    shifted = logits - logits.max(1, keepdims=True)
-    odds = jnp.exp(jnp.maximum(shifted, -60))
-    total, joint = odds.sum(1), (odds * targets).sum(1)
-    loss = jnp.log(total) - jnp.where(soft, (targets * shifted).sum(1), jnp.log(joint))
-    wanted = targets * jnp.where(soft, 1, odds / joint[:, None])
-    return loss, odds / total[:, None] - wanted
 
 
 # A GPU's default products are too coarse for a line search.
@@ -124,11 +115,16 @@ def _add_block(
     sums: tuple, weights: jax.Array, inputs: jax.Array, targets: jax.Array, count: int, soft: bool
 ) -> tuple:
     """Adds the loss of a block's first `count` examples, and its gradient, to their sums."""
-    loss, slope = loss_and_slope(_logits(weights, inputs), targets, soft)
-    real = jnp.arange(len(inputs)) < count
-    loss, slope = jnp.where(real, loss, 0), jnp.where(real, slope, 0).reshape(-1, len(inputs))
-    gradient = jnp.c_[_dot(slope, inputs), slope.sum(1)].reshape(weights.shape)
-    return sums[0] + loss.sum(), sums[1] + gradient
+
+    def total(weights: jax.Array) -> jax.Array:
+        logits = _logits(weights, inputs)
+        # Both losses are computed, which costs less than compiling the block twice.
+        cross_entropy = optax.softmax_cross_entropy(logits, targets[None], axis=1)
+        each = jnp.where(soft, cross_entropy, losses.of_evidence(logits, targets, axis=1))
+        return jnp.where(jnp.arange(len(inputs)) < count, each, 0).sum()
+
+    loss, gradient = jax.value_and_grad(total)(weights)
+    return sums[0] + loss, sums[1] + gradient
 
 
 @functools.cache
@@ -151,14 +147,14 @@ def solve(
       features: The examples.
       weights: Where to start.
       learners: For each fold, the models that train on it.
-      targets: (classes, examples); see `loss_and_slope`.
-      soft: Which loss; see `loss_and_slope`.
+      targets: (examples, classes): soft labels, or evidence.
+      soft: Whether the loss is the cross-entropy of soft labels, or the forward loss of evidence.
       penalty: The strength of the L2 penalty.
 
     Returns:
       The weights, and the number of passes over the examples.
     """
-    classes, count = targets.shape
+    count, classes = targets.shape
     penalties = np.append(np.full(len(features.scatter), penalty), 0.01)
     # Roughly the root of the inverse Hessian, which is diagonal along the principal axes.
     scale = (0.1 / classes * np.append(features.scatter, count) + penalties) ** -0.5
@@ -166,7 +162,7 @@ def solve(
     scale *= count**0.5 / 5
     folds: list[list[tuple]] = [[] for _ in learners]
     for fold, rows, inputs in features.blocks:
-        own = targets[:, np.resize(rows, len(inputs))].astype(np.float32)
+        own = targets.T[:, np.resize(rows, len(inputs))].astype(np.float32)
         folds[fold].append((inputs, jax.device_put(own), len(rows)))
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:

@@ -20,6 +20,7 @@ from trev_jax.training.checkpoint import Checkpoints, Epoch, Progress
 from trev_jax.training.feed import Feed
 from trev_jax.training.stage import Stage
 from trev_jax.training.state import Model, TrainState
+from trev_jax.transition import evidence
 
 
 class NonFiniteLossError(FloatingPointError, ValueError):
@@ -215,15 +216,17 @@ class Trainer:
         else:
             feed = Feed(clean.inputs, self._feed.batch_size, self._feed.devices)
             rows, labels = np.arange(len(clean.labels)), clean.labels
+        identity = np.eye(self.data.num_classes, dtype=np.float32)
 
         def validate(model: Model) -> tuple[float, float]:
             with np.errstate(invalid="ignore"):  # The caller reports what is not finite.
                 posterior = softmax(feed.logits(self.network, model.variables, rows), axis=1)
-                if clean is None:
-                    posterior = posterior @ np.maximum(np.asarray(model.matrix), 0)
-                given = posterior[np.arange(len(labels)), labels] / posterior.sum(axis=1)
-                loss = -np.log(np.maximum(given, 1e-30)).mean()
-            return float(loss), float((posterior.argmax(axis=1) != labels).mean())
+                # The raw T̂ + ΔT has rows that sum to more than 1, so its product is normalised.
+                matrix = np.maximum(np.asarray(model.matrix), 0) if clean is None else identity
+                noisy = posterior @ matrix
+                loss = evidence.forward_loss(posterior, evidence.of_labels(labels, matrix))
+                loss += np.log(noisy.sum(axis=1))
+            return float(loss.mean()), float((noisy.argmax(axis=1) != labels).mean())
 
         return validate
 

@@ -35,7 +35,7 @@ def conclude(verdict: Verdict, labels: np.ndarray, counts: np.ndarray, prior: Pr
             "holds, set reading to overlap or noise."
         )
     width = np.average(np.diag(interval[1] - interval[0]), weights=chosen.counts.sum(1))
-    if width > 0.3 or softmax(chosen.logits).max(0).mean() < 0.5 + 0.25 / len(counts):
+    if width > 0.3 or softmax(chosen.logits).max(1).mean() < 0.5 + 0.25 / len(counts):
         notes.append(
             "The features barely predict the labels, or the examples are too few. T and the flags "
             "are rough: read the intervals first."
@@ -78,19 +78,19 @@ def span(
 def _variance(reading: Reading, labels: np.ndarray) -> np.ndarray:
     """The sampling variance of each entry, with what the unknown temperature and biases add."""
     probs, transition = softmax(reading.logits), reading.transition.astype(np.float32)
-    classes, noisy = len(probs), transition.T @ probs
+    classes, noisy = len(transition), (transition.T @ probs.T).T
     squares = np.maximum(probs, 1e-9) ** 2  # Floored, since subnormal products are very slow.
     # That of regressing the labels on the clean posterior.
-    own = squares @ (noisy * (1 - noisy)).T / (squares.sum(1, keepdims=True) + 1e-3) ** 2
+    own = squares.T @ (noisy * (1 - noisy)) / (squares.sum(0)[:, None] + 1e-3) ** 2
 
     # The Fisher information of the rates of error, the log-temperature and the biases.
     eye = np.eye(classes, dtype=np.float32)
     errors = transition * (1 - eye)
     direction = errors / (errors.sum(1, keepdims=True) + 1e-30) - eye
-    by_rate = probs * direction[:, labels] / np.take_along_axis(noisy, labels[None], 0)
+    by_rate = probs * direction[:, labels].T / np.take_along_axis(noisy, labels[:, None], 1)
     by_bias = reading.posterior - probs
-    by_temperature = (by_bias * reading.logits).sum(0, keepdims=True)
-    scores = np.concatenate([by_rate, by_temperature, by_bias], dtype=float)
-    information = scores @ scores.T + np.eye(len(scores))
+    by_temperature = (by_bias * reading.logits).sum(1, keepdims=True)
+    scores = np.concatenate([by_rate, by_temperature, by_bias], axis=1, dtype=float)
+    information = scores.T @ scores + np.eye(scores.shape[1])
     added = np.diag(np.linalg.inv(information))[:classes] - 1 / np.diag(information)[:classes]
     return np.maximum(own, 0) + direction**2 * np.maximum(added, 0)[:, None]

@@ -4,15 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-
-def true_class_posterior(
-    posterior: np.ndarray, labels: np.ndarray, transition: np.ndarray
-) -> np.ndarray:
-    """Bayes' rule: `g[i] · T[i, y]`, normalised. A label of -1, for none, leaves g as it is."""
-    likelihood = np.where(labels[:, None] >= 0, transition.T[labels], 1.0)
-    # The floors decide the case that the classifier and T both call impossible.
-    joint = np.maximum(posterior, 1e-30) * np.maximum(likelihood, 1e-12)
-    return joint / joint.sum(axis=1, keepdims=True)
+from trev_jax.transition import evidence
 
 
 def label_issues(
@@ -30,10 +22,23 @@ def label_issues(
       classes: What to call each class number.
     """
     rows, labelled = np.arange(len(labels)), labels >= 0
-    true_class = true_class_posterior(posterior, labels, transition)
+    # The floors decide the case that the classifier and T both call impossible.
+    known = evidence.of_labels(labels, np.maximum(transition, 1e-12))
+    true_class = evidence.posterior(np.maximum(posterior, 1e-30), known)
     quality = np.where(labelled, true_class[rows, labels], np.nan)
     true_class[rows[labelled], labels[labelled]] = -1
     return frame(labels, quality, true_class.argmax(axis=1), classes)
+
+
+def vouch(issues: pd.DataFrame, checked: np.ndarray | None, classes: np.ndarray) -> pd.DataFrame:
+    """The list of issues with the `checked` classes in place, and marked as right."""
+    if checked is None or not (trusted := checked >= 0).any():
+        return issues
+    issues = issues.copy()
+    issues.loc[trusted, "given_label"] = classes[checked[trusted]]
+    issues.loc[trusted, "predicted_label"] = classes[checked[trusted]]
+    issues.loc[trusted, ["label_quality", "is_label_issue"]] = 1.0, False
+    return issues
 
 
 def frame(

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trev_jax.transition import intervals, likelihood, readings
+from trev_jax.transition import calibration, evidence, intervals, likelihood, readings
 from trev_jax.transition.likelihood import Reading, Verdict
 from trev_jax.transition.priors import Prior
 
@@ -24,22 +24,22 @@ Map = Callable[[np.ndarray], np.ndarray]
 
 
 class Candidates(NamedTuple):
-    """Each example's given label (first) and likeliest other classes, (kept, examples)."""
+    """Each example's given label (first) and likeliest other classes, (examples, kept)."""
 
     classes: np.ndarray
     logits: np.ndarray
 
     @property
     def predicted(self) -> np.ndarray:
-        return np.take_along_axis(self.classes, self.logits.argmax(0)[None], axis=0)[0]
+        return np.take_along_axis(self.classes, self.logits.argmax(1)[:, None], axis=1)[:, 0]
 
     def settle(self, start: np.ndarray, prior: Prior, steps: int) -> tuple[np.ndarray, np.ndarray]:
         """Expectation-maximisation on T. Returns the candidates' posterior, and the counts."""
-        probs, cells = likelihood.softmax(self.logits), self.classes * len(start) + self.classes[0]
+        probs = likelihood.softmax(self.logits)
+        cells = (self.classes * len(start) + self.classes[:, :1]).T  # Of T, flattened.
         for step in range(steps):
-            weights = probs * np.take(np.float32(start), cells)
-            weights /= weights.sum(0)
-            counts = np.bincount(cells.ravel(), weights.ravel(), start.size).reshape(start.shape)
+            weights = evidence.posterior(probs, np.take(np.float32(start), cells).T)
+            counts = np.bincount(cells.ravel(), weights.T.ravel(), start.size).reshape(start.shape)
             start = prior.estimate(counts) if step + 1 < steps else start
         return weights, counts
 
@@ -89,7 +89,7 @@ def _fit_map(
     probs: np.ndarray, labels: np.ndarray, power: float, prior: Prior, reading: str
 ) -> tuple[Verdict, Map]:
     """`auto`'s loop, with a linear discriminant on the probabilities as its classifier."""
-    classes, columns = probs.shape[1], np.ascontiguousarray(probs.T)
+    classes, columns = probs.shape[1], np.asfortranarray(probs)
     sharp = power * _log(columns, classes)
     first = Reading.of(
         sharp, labels, likelihood.settle(sharp, labels, prior.count(probs, labels), prior)
@@ -99,9 +99,9 @@ def _fit_map(
         scores, last = scale(columns), first
         for _ in range(3):
             logits = readings.mixture(scores, labels, last.posterior, prior, steps=1)
-            logits, transition = likelihood.calibrate(logits, labels, last.transition, prior)
+            logits, transition = calibration.calibrate(logits, labels, last.transition, prior)
             last = Reading.of(logits, labels, transition)
-        return likelihood.surprise(logits, labels, transition), scale, last
+        return likelihood.surprise(logits, evidence.of_labels(labels, transition)), scale, last
 
     # Classes lie apart in the logarithms of a softmax, and in the roots of a forest's votes.
     attempts = attempt(lambda p: _log(p, classes)), attempt(np.sqrt)
@@ -111,9 +111,9 @@ def _fit_map(
     if reading == "auto" and verdict.plausible and first.noise > 2 * verdict.plausible[-1].noise:
         verdict = Verdict(verdict.chosen, (*verdict.plausible, first))
     # Every step was affine in the scores, so a regression recovers the whole map.
-    design = np.r_[scale(columns), np.ones((1, len(labels)))]
-    centred = verdict.chosen.logits - verdict.chosen.logits.mean(0)
-    affine = np.linalg.lstsq(design @ design.T, design @ centred.T, rcond=1e-12)[0]
+    design = np.column_stack([scale(columns), np.ones(len(labels))])
+    centred = verdict.chosen.logits - verdict.chosen.logits.mean(1, keepdims=True)
+    affine = np.linalg.lstsq(design.T @ design, design.T @ centred, rcond=1e-12)[0]
     return verdict, lambda p: scale(p) @ affine[:-1] + affine[-1]
 
 
@@ -157,19 +157,19 @@ def _candidates(
     probs: np.ndarray, rows: np.ndarray, labels: np.ndarray, to_scores: Map
 ) -> Candidates:
     kept = min(_KEPT, probs.shape[1] - 1) + 1
-    found = Candidates(np.empty((kept, len(rows)), int), np.empty((kept, len(rows)), np.float32))
+    found = Candidates(*(np.empty((len(rows), kept), kind, "F") for kind in (int, np.float32)))
     for chunk in chunks(len(rows), probs.shape[1]):
         scores = to_scores(probs[rows[chunk]])
         each, best = np.arange(len(scores)), labels[chunk]
         # A few passes of argmax over cached rows are quicker than one partition.
         for rank in range(kept):
             best = scores.argmax(1) if rank else best
-            found.classes[rank, chunk], found.logits[rank, chunk] = best, scores[each, best]
+            found.classes[chunk, rank], found.logits[chunk, rank] = best, scores[each, best]
             scores[each, best] = -np.inf
     return found
 
 
 def _unquestioned(like: np.ndarray) -> np.ndarray:
     weights = np.zeros_like(like)
-    weights[0] = 1
+    weights[:, 0] = 1
     return weights

@@ -3,22 +3,16 @@
 The overlap reading believes the likelihood: whatever the features can predict is overlap between
 the classes. That is right for noise that ignores the example. People's mistakes do not: they fall
 on look-alikes, and pass for overlap. The noise reading also looks at how far apart the classes
-lie. Arrays over examples are (classes, examples).
+lie.
 """
 
 import numpy as np
 from scipy.special import expit
 
+from trev_jax.transition.calibration import calibrate
+from trev_jax.transition.evidence import tally
 from trev_jax.transition.intervals import beats_chance
-from trev_jax.transition.likelihood import (
-    Reading,
-    Verdict,
-    calibrate,
-    posterior,
-    settle,
-    softmax,
-    tally,
-)
+from trev_jax.transition.likelihood import Reading, Verdict, posterior, settle, softmax
 from trev_jax.transition.priors import Prior
 
 READINGS = ("auto", "noise", "overlap")
@@ -41,7 +35,7 @@ def read(
     """Finds T from a classifier's clean logits, best made without each example's own label.
 
     Args:
-      logits: (classes, examples), at any temperature.
+      logits: (examples, classes), at any temperature.
       labels: The given labels.
       start: A rough T.
       prior: What is known about T.
@@ -53,8 +47,8 @@ def read(
         return Reading.of(logits, labels, settle(logits, labels, start, prior))
 
     # Centred, so that a rare class is sometimes the prediction.
-    if not beats_chance((logits - logits.mean(1, keepdims=True)).argmax(0), labels):
-        return Verdict(Reading.of(logits, labels, np.eye(len(logits))), ())
+    if not beats_chance((logits - logits.mean(0)).argmax(1), labels):
+        return Verdict(Reading.of(logits, labels, np.eye(len(start))), ())
     overlap = settled(*calibrate(logits, labels, start, prior))
     if reading == "overlap":
         return Verdict(overlap, (overlap,))
@@ -64,7 +58,8 @@ def read(
         # The mixture both sharpens the logits and moves their boundaries, and repeated moves
         # drift. They are kept by the odds of a wrong label, since those skewed the classifier.
         points = _centred(overlap.logits)
-        sharpening = overlap.logits * np.float32(np.vdot(points, shift) / np.vdot(points, points))
+        along = np.vdot(points.T, shift.T) / np.vdot(points.T, points.T)
+        sharpening = overlap.logits * np.float32(along)
         moved = min(overlap.noise, 0.5) / (1 - min(overlap.noise, 0.5))
         shift = moved * shift + (1 - moved) * sharpening
     if reading == "noise":
@@ -94,14 +89,14 @@ def mixture(
     `weights` is the posterior to start from, and each label is taken to be drawn through T.
     """
     points = _centred(scores)
-    scatter = (points @ points.T).astype(float)
-    scatter += (1e-4 * scatter.trace() / len(points) + 1e-6) * np.eye(len(points))
+    scatter = (points.T @ points).astype(float)
+    scatter += (1e-4 * scatter.trace() / len(scatter) + 1e-6) * np.eye(len(scatter))
     for _ in range(steps):
-        sizes = weights.sum(1, dtype=float) + 1e-3
-        means = weights @ points.T / sizes[:, None]
+        sizes = weights.sum(0, dtype=float) + 1e-3
+        means = weights.T @ points / sizes[:, None]
         slopes = np.linalg.solve((scatter - means.T * sizes @ means) / len(labels), means.T).T
         offsets = np.log(sizes) - (slopes * means).sum(1) / 2
-        logits = slopes.astype(np.float32) @ points + offsets.astype(np.float32)[:, None]
+        logits = (slopes.astype(np.float32) @ points.T).T + offsets.astype(np.float32)
         weights = posterior(softmax(logits), labels, prior.estimate(tally(weights, labels)))
     return logits
 
@@ -112,19 +107,19 @@ def lean_chance(logits: np.ndarray, labels: np.ndarray) -> float:
     In the surest half of a predicted class, a label of another class is wrong. If noise ignores
     the example, that class's logit is no higher there than on the rest of the half.
     """
-    predicted = logits.argmax(0)
-    second, first = np.partition(logits, -2, axis=0)[-2:]
+    predicted = logits.argmax(1)
+    second, first = np.partition(logits, -2, axis=1)[:, -2:].T
     margin, log_odds = first - second, 0.0
     for top in np.unique(predicted):
         rows = np.flatnonzero(predicted == top)
         rows = rows[margin[rows] >= np.median(margin[rows])]
-        gaps = logits[:, rows] - logits[top, rows]
-        scores = (gaps - gaps.mean(1, keepdims=True)) / (gaps.std(1, keepdims=True) + 1e-6)
+        gaps = logits[rows] - logits[rows, top, None]
+        scores = (gaps - gaps.mean(0)) / (gaps.std(0) + 1e-6)
         wrong = np.flatnonzero(labels[rows] != top)
-        log_odds += float((_LEAN * scores[labels[rows[wrong]], wrong] - _LEAN**2 / 2).sum())
+        log_odds += float((_LEAN * scores[wrong, labels[rows[wrong]]] - _LEAN**2 / 2).sum())
     return float(expit(log_odds))
 
 
 def _centred(scores: np.ndarray) -> np.ndarray:
-    points = scores - scores.mean(0)
-    return points - points.mean(1, keepdims=True)
+    points = scores - scores.mean(1, keepdims=True)
+    return points - points.mean(0)

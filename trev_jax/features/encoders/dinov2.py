@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from trev_jax.data.augment import IMAGENET
 from trev_jax.features.encoders import cache, layers, pretrained
 
 DEFAULT = "facebook/dinov2-small"
 _BATCH = 16
-_MEAN = np.array([0.485, 0.456, 0.406], np.float32)
-_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
+_MEAN, _DEVIATION = np.array([IMAGENET.mean, IMAGENET.std], np.float32)
 
 
 def side_for(picture_side: float) -> int:

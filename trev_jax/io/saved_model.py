@@ -1,0 +1,42 @@
+"""The file of a saved model: safetensors, with JSON in its header. Neither can hold code."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors.numpy
+from flax import traverse_util
+
+from trev_jax.io import storage
+
+_KEY = "trev_jax"
+
+
+class Stored(NamedTuple):
+    """JSON, and nested dictionaries of arrays."""
+
+    header: dict[str, Any]
+    arrays: dict[str, Any]
+
+
+def write(path: Path, stored: Stored) -> None:
+    """Writes the file whole, with the format version."""
+    header = json.dumps({"format_version": storage.FORMAT_VERSION, **stored.header}, default=str)
+    flat = traverse_util.flatten_dict(stored.arrays, sep="/")
+    flat = {key: np.asarray(array, order="C") for key, array in flat.items()}
+    storage.write_whole(path, safetensors.numpy.save(flat, {_KEY: header}))
+
+
+def read(path: Path) -> Stored:
+    """Reads what `write` wrote."""
+    if not path.is_file():
+        raise ValueError(f"There is no saved model {path}.")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get(_KEY, "{}"))
+        flat = safetensors.numpy.load(path.read_bytes())
+    except (safetensors.SafetensorError, ValueError) as error:
+        raise ValueError(f"{path} is damaged, or is no saved model: {error}") from None
+    storage.check_version(header, path)
+    return Stored(header, traverse_util.unflatten_dict(flat, sep="/"))

@@ -1,0 +1,44 @@
+"""`auto`: a first estimate T̂, then a ΔT that really corrects it. See docs/auto.md."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from trev_jax.data.augment import Pipeline
+from trev_jax.methods.auto import linear, loop
+from trev_jax.methods.base import TRUSTED, Method, Recipe
+
+
+@dataclass(frozen=True)
+class Section:
+    """The config's `auto.*` keys.
+
+    Attributes:
+      longer: Multiplies the epochs of `estimate` and `initialise`.
+      pad: Is added to the pixels by which pictures are shifted.
+    """
+
+    longer: int = 1
+    pad: int = 0
+
+    def __post_init__(self) -> None:
+        for key, least in (("longer", 1), ("pad", 0)):
+            if (value := getattr(self, key)) < least:
+                raise ValueError(f"{key} must be {least} or more; it is {value!r}.")
+
+    def recipe(self, recipe: Recipe) -> Recipe:
+        estimate, initialise = (
+            schedule.replace(epochs=schedule.epochs * self.longer)
+            for schedule in (recipe.estimate, recipe.initialise)
+        )
+        return dataclasses.replace(recipe, estimate=estimate, initialise=initialise)
+
+    def pipeline(self, pipeline: Pipeline) -> Pipeline:
+        return dataclasses.replace(pipeline, pad=pipeline.pad + self.pad)
+
+
+METHOD = Method(
+    loop.auto,
+    reads=("reading", "zeros", "prior", "revisions", *TRUSTED),
+    section=Section,
+    holds_inputs=linear.solves,
+)

@@ -1,0 +1,195 @@
+"""The one way from labelled examples to findings and a classifier.
+
+The estimator, `trev` and the configs all call `learn`.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self, cast
+
+import jax
+import numpy as np
+from ml_collections import ConfigDict
+from scipy.special import softmax
+
+from trev_jax import methods, models
+from trev_jax.config import typed
+from trev_jax.data import labels
+from trev_jax.data.augment import IMAGENET, Pipeline
+from trev_jax.data.dataset import Inputs, NoisyData
+from trev_jax.features import featurisers
+from trev_jax.features.featurisers import Featuriser
+from trev_jax.methods import Recipe, Result, Trainer
+from trev_jax.models.network import Network
+from trev_jax.report.findings import Findings
+from trev_jax.runs.classifier import Classifier
+from trev_jax.runs.examples import Examples
+from trev_jax.runs.workdir import Workdir
+from trev_jax.training.predictor import NetworkPredictor, Predictor
+from trev_jax.training.state import Model
+from trev_jax.transition import issues
+from trev_jax.transition.intervals import beats_chance
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How to learn.
+
+    Attributes:
+      method: The method's name.
+      recipe: Its settings.
+      architecture: The arguments of `models.build`: `name`, and any of its options.
+      seed: Fixes the weights, the folds and the order of batches.
+      split_seed: Fixes the validation set.
+      features: How to make features.
+      preparation: The network's normalisation and augmentation.
+      batch_size: The examples in a step.
+      validation_share: How many examples to hold out.
+    """
+
+    method: str
+    recipe: Recipe
+    architecture: dict[str, Any]
+    seed: int
+    split_seed: int | tuple[int, ...]
+    features: featurisers.Options = field(default_factory=featurisers.Options)
+    preparation: Pipeline = field(default_factory=Pipeline)
+    batch_size: int = 128
+    validation_share: float = 0.1
+
+    @classmethod
+    def of(cls, config: ConfigDict, features: featurisers.Options | None = None) -> Self:
+        return cls(
+            config.method,
+            typed.recipe(config),
+            typed.architecture(config),
+            config.seed,
+            (config.seed, 2),
+            features or featurisers.Options(),
+            typed.pipeline(config),
+            config.batch_size,
+            config.data.validation_share,
+        )
+
+    def network(self, num_classes: int) -> Network:
+        options = dict(self.architecture)
+        return models.build(options.pop("name"), num_classes, self.preparation, **options)
+
+    def split(self, examples: Examples, features: Inputs) -> NoisyData:
+        rng = np.random.default_rng(self.split_seed)
+        return examples.noisy_data(features, self.validation_share, rng)
+
+
+class Outcome(NamedTuple):
+    """What `learn` found and trained; and what the method was given and returned."""
+
+    findings: Findings
+    classifier: Classifier
+    data: NoisyData
+    result: Result
+
+
+def learn(
+    examples: Examples,
+    setup: Setup,
+    workdir: Workdir | None = None,
+    *,
+    progress: bool = False,
+    on_features: Callable[[], object] = lambda: None,
+) -> Outcome:
+    """Makes features, runs the method, and judges every label.
+
+    Args:
+      examples: What to learn from.
+      setup: How.
+      workdir: Keeps the checkpoints and the log. Data that is refused leaves nothing in it.
+      progress: Whether to show progress bars.
+      on_features: Called once the features are made.
+    """
+    method, classes = methods.get(setup.method), examples.classes
+    network = setup.network(len(classes))
+    options = dataclasses.replace(setup.features, streams=not method.holds_inputs(network))
+    featuriser, features, notes = _featurise(examples, options, progress)
+    if featuriser.gives_pixels and not (network.pipeline.mean or network.pipeline.std):
+        pipeline = dataclasses.replace(network.pipeline, mean=IMAGENET.mean, std=IMAGENET.std)
+        network = dataclasses.replace(network, pipeline=pipeline)
+    network.check(features, len(classes))
+    data = setup.split(examples, features)
+    on_features()
+
+    trainer = Trainer(
+        network,
+        data,
+        seed=setup.seed,
+        batch_size=setup.batch_size,
+        checkpoints=workdir.checkpoints if workdir else None,
+        on_epoch=workdir.log if workdir else None,
+        progress=progress,
+    )
+    result = method(trainer, setup.recipe)
+    predictor = _predictor(result, setup, network)
+
+    posterior = _of_every_example(result.posterior, predictor, features, examples.codes)
+    judged = issues.label_issues(posterior, examples.codes, result.transition, classes)
+    findings = Findings(
+        title=examples.title,
+        method=setup.method,
+        seed=setup.seed,
+        classes=[str(name) for name in classes.tolist()],
+        transition=result.transition,
+        label_issues=issues.vouch(judged, examples.checked, classes),
+        transition_initial=result.transition_initial,
+        slack=result.slack,
+        transition_interval=result.interval,
+        stages=trainer.stages,
+        history=workdir.log.lines if workdir else (),
+        scores=result.facts,
+        notes=[*notes, *result.notes, *_caveats(result, data, posterior, classes)],
+    )
+    about = {"parameters": {"method": setup.method}}
+    classifier = Classifier(
+        classes, featuriser, predictor, result.transition, result.interval, about
+    )
+    return Outcome(findings, classifier, data, result)
+
+
+def _featurise(
+    examples: Examples, options: featurisers.Options, progress: bool
+) -> tuple[Featuriser, Inputs, list[str]]:
+    if examples.featuriser:
+        return examples.featuriser, cast(Inputs, examples.inputs), []
+    return featurisers.fit(examples.inputs, options, examples.codes >= 0, progress)
+
+
+def _predictor(result: Result, setup: Setup, network: Network) -> Predictor:
+    if not isinstance(result.model, Model):
+        return result.model
+    return NetworkPredictor(setup.architecture, network, jax.device_get(result.model.variables))
+
+
+def _of_every_example(
+    posterior: np.ndarray, predictor: Predictor, features: Inputs, codes: np.ndarray
+) -> np.ndarray:
+    """Extends the method's posterior to the examples that had no label."""
+    if not (unlabelled := codes < 0).any():
+        return posterior
+    whole = np.empty((len(codes), posterior.shape[1]), posterior.dtype)
+    whole[~unlabelled] = posterior
+    whole[unlabelled] = softmax(predictor.logits(features[unlabelled]), axis=1)
+    return whole
+
+
+def _caveats(
+    result: Result, data: NoisyData, posterior: np.ndarray, classes: np.ndarray
+) -> list[str]:
+    """What any method's result should own up to."""
+    found = labels.never_predicted(classes, posterior.argmax(axis=1))
+    # A method that gives intervals says by itself how little it knows.
+    held_out = result.posterior[data.validation].argmax(axis=1)
+    if result.interval is None and not beats_chance(held_out, data.labels[data.validation]):
+        found.append(
+            "The features barely predict the labels of the held-out examples, or those are too "
+            "few to tell. T and the flags may mean little."
+        )
+    return found

@@ -1,0 +1,86 @@
+"""What gives logits for new examples, and can be saved without pickle."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol, Self
+
+import numpy as np
+
+from trev_jax import models
+from trev_jax.data.augment import Pipeline
+from trev_jax.data.dataset import Inputs
+from trev_jax.io.saved_model import Stored
+from trev_jax.models.network import Network, Variables
+from trev_jax.training.feed import predict_logits
+
+
+class Predictor(Protocol):
+    """A trained classifier of any kind.
+
+    Attributes:
+      kind: The name under which it is saved, and is listed in `runs/classifier.py`.
+    """
+
+    kind: ClassVar[str]
+
+    @property
+    def model(self) -> Any:
+        """The estimator's `model` that trains one like it."""
+
+    def logits(self, inputs: Inputs) -> np.ndarray:
+        """(examples, classes), from the featuriser's output."""
+
+    def stored(self) -> Stored:
+        """Its entries of the saved model's header, and its arrays."""
+
+    @classmethod
+    def restored(cls, stored: Stored, num_classes: int, own_model: Any) -> Self:
+        """Undoes `stored`. A file names no code, so the user gives their `own_model` again."""
+
+
+@dataclass(frozen=True)
+class NetworkPredictor:
+    """A Flax network.
+
+    Attributes:
+      architecture: The arguments of `models.build`: `name`, and any of its options.
+      network: What they build.
+      variables: Its trained variables.
+    """
+
+    architecture: dict[str, Any]
+    network: Network
+    variables: Variables
+    kind: ClassVar[str] = "network"
+
+    @property
+    def model(self) -> Any:
+        return self.architecture["name"]
+
+    def logits(self, inputs: Inputs) -> np.ndarray:
+        return predict_logits(self.network, self.variables, inputs)
+
+    def stored(self) -> Stored:
+        name = None if models.is_own(self.model) else self.model
+        header = {
+            # The trained variables stand in for pretrained ones, so loading downloads nothing.
+            "architecture": {**self.architecture, "name": name, "weights": ""},
+            "pipeline": dataclasses.asdict(self.network.pipeline),
+        }
+        return Stored(header, {"variables": self.variables})
+
+    @classmethod
+    def restored(cls, stored: Stored, num_classes: int, own_model: Any) -> Self:
+        options = _with_tuples(stored.header["architecture"])
+        name = options.pop("name")
+        if models.is_own(name) and not (name := own_model):
+            raise ValueError(
+                "This model was trained with your own network. Give that as the model."
+            )
+        pipeline = Pipeline(**_with_tuples(stored.header["pipeline"]))
+        network = models.build(name, num_classes, pipeline, **options)
+        return cls({"name": name, **options}, network, stored.arrays["variables"])
+
+
+def _with_tuples(options: dict[str, Any]) -> dict[str, Any]:
+    return {k: tuple(value) if isinstance(value, list) else value for k, value in options.items()}
