@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-import importlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -12,6 +11,9 @@ from typing import BinaryIO, Self
 import numpy as np
 import pyarrow as pa
 from PIL import Image, ImageOps
+
+from trev_jax.data import decoding
+from trev_jax.io import plugins
 
 DEFAULT_SIZE = 256
 _IMAGES_AHEAD = 256
@@ -67,13 +69,7 @@ class ImageStream:
 
 
 def _grain() -> ModuleType:
-    try:
-        return importlib.import_module("grain")
-    except ImportError:
-        raise ValueError(
-            "Streaming images from disk needs grain. Install trev_jax with its `stream` extra, or "
-            "run: pip install grain"
-        ) from None
+    return plugins.extra("grain", "stream", "Streaming images from disk")
 
 
 def of(read: Callable[[int], np.ndarray], count: int, side: int) -> ImageStream:
@@ -111,15 +107,7 @@ def decode(file: Path | BinaryIO, shape: tuple[int, int, int], name: str) -> np.
     height, width, channels = shape
     try:
         with Image.open(file) as stored:
-            # A large JPEG is decoded at a half, a quarter or an eighth of its size.
-            stored.draft(None, (max(height, width),) * 2)
-            image = ImageOps.exif_transpose(stored)
-        if image.mode.startswith("I;16"):  # `convert` would clip it at 255.
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        if image.has_transparency_data:
-            white = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white, image.convert("RGBA"))
-        image = image.convert("L" if channels == 1 else "RGB")
+            image = decoding.upright(stored, max(height, width), "L" if channels == 1 else "RGB")
         image = ImageOps.fit(image, (width, height), Image.Resampling.BILINEAR)
     except FileNotFoundError:
         raise ValueError(f"The image {name} is missing. Restore it or unlist it.") from None

@@ -1,6 +1,7 @@
-"""Loading a user's own method or network, named as `file.py:name` or `package.module:name`."""
+"""Loading code that is not the package's: a user's own method or network, and optional extras."""
 
 import hashlib
+import importlib
 import pkgutil
 import sys
 import threading
@@ -12,7 +13,7 @@ _importing = threading.RLock()
 
 
 def load(reference: str) -> Callable:
-    """The function or class that `reference` names."""
+    """The function or class named as `file.py:name` or `package.module:name`."""
     source, _, name = reference.rpartition(":")
     try:
         in_file = source.endswith(".py")
@@ -45,3 +46,14 @@ def import_file(path: Path) -> ModuleType:
                 del sys.modules[name]
                 raise
         return sys.modules[name]
+
+
+def extra(module: str, name: str, purpose: str) -> ModuleType:
+    """Imports a package of the extra `name`, or says that `purpose` needs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise ValueError(
+            f"{purpose} needs {module}. Install trev_jax with its `{name}` extra, or run: "
+            f"pip install {module}"
+        ) from None

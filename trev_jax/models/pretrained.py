@@ -9,6 +9,8 @@ from flax import traverse_util
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
+from trev_jax.io import plugins
+
 _FILE = "model.safetensors"
 _LEAVES = {
     "kernel": "convolution.weight",
@@ -58,14 +60,9 @@ def _locate(source: str) -> Path:
         if not path.is_file():
             raise ValueError(f"There are no weights at {path}.")
         return path
+    hub = plugins.extra("huggingface_hub", "pretrained", f"Downloading {source}")
     try:
-        from huggingface_hub import hf_hub_download
-    except ImportError:
-        raise ValueError(
-            f"Downloading {source} needs huggingface_hub: pip install 'trev-jax[pretrained]'."
-        ) from None
-    try:
-        return Path(hf_hub_download(source, _FILE))
+        return Path(hub.hf_hub_download(source, _FILE))
     except (OSError, ValueError) as error:
         raise ValueError(
             f"Cannot get {_FILE} of {source} from huggingface.co ({type(error).__name__}). "

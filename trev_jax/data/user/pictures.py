@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 from tqdm import tqdm
 
-from trev_jax.data import labels
+from trev_jax.data import decoding, labels
 from trev_jax.data.user import limits
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff")
@@ -146,14 +146,5 @@ def _open(source: Path | np.ndarray, side: int) -> Image.Image:
 
 
 def _upright_rgb(picture: Image.Image, side: int) -> Image.Image:
-    """Decodes at no less than `side` pixels, with transparency on white."""
-    picture.draft(None, (2 * side, 2 * side))
-    picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith(("I", "F")):
-        # Pillow's own conversion would clip deep grey at 255.
-        deep = np.asarray(picture, np.float32)
-        picture = Image.fromarray(np.uint8((deep - deep.min()) * (255 / (np.ptp(deep) or 1))))
-    if picture.has_transparency_data:
-        white = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(white, picture.convert("RGBA"))
-    return picture.convert("RGB")
+    """Decodes with pixels to spare for a resize to `side`."""
+    return decoding.upright(picture, 2 * side, stretch=True)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from trev_jax.features.encoders import cache, layers, pretrained
+from trev_jax.io import plugins
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
 # Texts are padded to one of these lengths, each compiled once, and cut at the last.
@@ -19,7 +20,7 @@ class TextEncoder:
     """A frozen BERT, from a folder or a repository on huggingface.co."""
 
     def __init__(self, name: str) -> None:
-        tokenizers = pretrained.extra("tokenizers")
+        tokenizers = plugins.extra("tokenizers", "pretrained", "Encoding free text")
         self._model = pretrained.load(name, "bert")
         self.fingerprint = self._model.fingerprint
         self._layers = jax.device_put(self._model.layers())

@@ -1,15 +1,15 @@
 """A pretrained model's files, from huggingface.co or a folder."""
 
 import hashlib
-import importlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
+
+from trev_jax.io import plugins
 
 Weights = dict[str, np.ndarray]
 
@@ -62,7 +62,7 @@ def fetch(name: str, filename: str) -> Path:
         if not Path(name, filename).is_file():
             raise ValueError(f"The encoder's folder {name} has no {filename}.")
         return Path(name, filename)
-    hub = extra("huggingface_hub")
+    hub = plugins.extra("huggingface_hub", "pretrained", f"Downloading the encoder {name}")
     try:
         return Path(hub.hf_hub_download(name, filename))
     except (OSError, ValueError) as error:
@@ -70,15 +70,4 @@ def fetch(name: str, filename: str) -> Path:
             f"Could not get {filename} of the encoder {name} from huggingface.co "
             f"({str(error).splitlines()[0]}). Without a network, give a folder that holds the "
             "model's files as the encoder."
-        ) from None
-
-
-def extra(module: str) -> ModuleType:
-    """Imports a package of the `pretrained` extra."""
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise ValueError(
-            "Pictures and free text need a pretrained encoder. Install trev_jax with its "
-            "`pretrained` extra, or run: pip install huggingface_hub tokenizers"
         ) from None
