@@ -6,6 +6,7 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
+from scipy.stats import binomtest
 
 from trev_jax.report import confusions, curves, pictures
 from trev_jax.report.findings import Findings
@@ -13,8 +14,8 @@ from trev_jax.report.findings import Findings
 _MAX_ROWS = 12
 _MAX_PICTURES = 24
 _OWN_COLUMNS = ("index", "given_label", "predicted_label", "label_quality", "is_label_issue")
-# The normal quantile of a two-sided 90% interval, the level of T's intervals.
-_Z = 1.645
+# That of T's intervals.
+_LEVEL = 0.9
 
 
 def render(findings: Findings) -> str:
@@ -121,16 +122,17 @@ def _flag_rates(groups: pd.Series, flags: np.ndarray) -> pd.DataFrame:
     known = codes >= 0
     count = np.bincount(codes[known])
     flagged = np.bincount(codes[known & flags], minlength=len(names))
-    centre = (flagged + _Z**2 / 2) / (count + _Z**2)
-    half = _Z * np.sqrt(flagged * (count - flagged) / count + _Z**2 / 4) / (count + _Z**2)
+    # Thousands of annotators have only a few distinct pairs of counts.
+    pairs, pair = np.unique(np.c_[flagged, count], axis=0, return_inverse=True)
+    ends = np.reshape([binomtest(*own).proportion_ci(_LEVEL, "wilson") for own in pairs], (-1, 2))
     rates = pd.DataFrame(
         {
             "name": names,
             "labels": count,
             "flagged": flagged,
             "share": flagged / count,
-            "low": np.where(flagged == 0, 0, centre - half),
-            "high": np.where(flagged == count, 1, centre + half),
+            "low": ends[pair, 0],
+            "high": ends[pair, 1],
         }
     )
     return rates.sort_values(["low", "labels"], ascending=False)

@@ -3,13 +3,14 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, cast
 
 import jax
 import numpy as np
 import optax
 
 Loss = Callable[..., jax.Array]
+_RATES_AT_ONCE = 1024
 
 
 class Optimiser(NamedTuple):
@@ -75,15 +76,26 @@ class Schedule:
 
     def rates(self, epoch: int, steps: int) -> np.ndarray:
         """The learning rate of each of the `steps` of an epoch, counted from 0."""
-        time = epoch + np.arange(steps) / steps
-        factor = np.minimum((time + 1 / steps) / self.warmup, 1) if self.warmup else np.ones(steps)
+        # Padded, so that a fold with a few more steps needs no new compiled code.
+        time = epoch + np.arange(steps + -steps % _RATES_AT_ONCE) / steps
+        with jax.enable_x64(True):  # The end of a cosine is a difference of nearly equal numbers.
+            rates = np.broadcast_to(self._decay()(time), time.shape)
+            if self.warmup:
+                rise = optax.linear_schedule(0, 1, cast(int, self.warmup))
+                rates = rates * rise(time + 1 / steps)
+            return np.asarray(rates, np.float32)[:steps]
+
+    def _decay(self) -> optax.Schedule:
+        """The rate by the time in epochs."""
+        rate, start = self.learning_rate, min(self.milestones, default=0)
         if self.decay == "cosine":
-            factor *= (1 + np.cos(np.pi * time / self.epochs)) / 2
-        elif self.decay == "steps":
-            factor *= 0.1 ** sum(epoch >= milestone for milestone in self.milestones)
-        elif self.decay == "linear" and epoch >= (start := min(self.milestones, default=0)):
-            factor *= (self.epochs - time) / (self.epochs - start)
-        return (self.learning_rate * factor).astype(np.float32)
+            return optax.cosine_decay_schedule(rate, self.epochs)
+        if self.decay == "steps":
+            tenths = {epoch: 0.1 ** self.milestones.count(epoch) for epoch in self.milestones}
+            return optax.piecewise_constant_schedule(rate, tenths)
+        if self.decay == "linear":
+            return optax.linear_schedule(rate, 0, self.epochs - start, start)
+        return optax.constant_schedule(rate)
 
 
 @dataclass(frozen=True)
