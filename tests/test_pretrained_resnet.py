@@ -1,8 +1,10 @@
 import jax
 import numpy as np
 import pytest
+import source_models as sources
 from numpy.testing import assert_allclose, assert_array_equal
 from safetensors.numpy import save_file
+from tiny_encoders import RESNET_DEPTHS, write_resnet
 
 from trev_jax.models import pretrained, resnet
 
@@ -67,18 +69,17 @@ def test_refusals(tmp_path, tensors):
         pretrained.resnet50_variables({}, str(path))
 
 
-def test_logits_equal_those_of_transformers():
-    torch = pytest.importorskip("torch", reason="The reference model needs PyTorch.")
-    transformers = pytest.importorskip("transformers", reason="It holds the reference model.")
-    try:
-        reference = transformers.ResNetForImageClassification.from_pretrained(SOURCE).eval()
-    except OSError:
-        pytest.skip(f"{SOURCE} cannot be downloaded.")
-    from sklearn.datasets import load_sample_image
+def logits(module, folder):
+    shapes = jax.eval_shape(module.init, jax.random.key(0), sources.PIXELS)
+    return jax.jit(module.apply)(pretrained.resnet50_variables(shapes, folder), sources.PIXELS)
 
-    x = (load_sample_image("flower.jpg")[None, 100:324, 200:424] / 64 - 2).astype(np.float32)
-    with torch.no_grad():
-        expected = reference(torch.from_numpy(x).permute(0, 3, 1, 2)).logits.numpy()
-    module = resnet.resnet50(1000)
-    variables = pretrained.resnet50_variables(jax.eval_shape(module.init, jax.random.key(0), x))
-    assert_allclose(jax.jit(module.apply)(variables, x), expected, atol=1e-3)
+
+def test_logits_equal_those_of_transformers(tmp_path):
+    module = resnet.ResNet(5, RESNET_DEPTHS, imagenet=True, width=4)
+    found = logits(module, write_resnet(tmp_path / "model"))
+    assert_allclose(found, sources.stored("resnet"), atol=1e-4)
+
+
+def test_the_published_resnet50_agrees_with_transformers():
+    found = logits(resnet.resnet50(1000), sources.downloaded(SOURCE))
+    sources.assert_starts_as_stored(found, SOURCE, atol=1e-3)
