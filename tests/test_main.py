@@ -222,6 +222,12 @@ def test_the_fast_config_is_valid():
     assert (config.name, config.model.dtype) == ("cifar10_fast", "bfloat16")
 
 
+@pytest.mark.parametrize("variant", ["", ":quick"])
+def test_the_cpu_config_is_valid(variant):
+    checks.check(config := load_config(f"cifar10_cpu{variant}"))
+    assert (config.data.name, config.model.name) == ("cifar10", "resnet8")
+
+
 def test_mnist_runs_with_lenet_from_the_data_folder(tmp_path, monkeypatch):
     fake_data.write_idx(tmp_path / "data", train=600)
     monkeypatch.setenv("TREV_DATA_DIR", str(tmp_path / "data"))

@@ -1,0 +1,105 @@
+"""Whether each gradient that is written by hand pays, beside `jax.grad` of the plain formula.
+
+python -m benchmarks.gradients
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable
+from unittest import mock
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from benchmarks import measure
+from trev_jax.models import lenet, pooled_conv, resnet, winograd
+from trev_jax.transition.calibration import Objective
+
+ROUNDS = 9
+# About as many as one calibration makes.
+EVALUATIONS = 30
+
+
+def plain_pool(window: jax.Array, bias: jax.Array) -> jax.Array:
+    slabs = [window[i, :, j] for i in (0, 1) for j in (0, 1)]
+    return nn.relu(functools.reduce(jnp.maximum, slabs) + bias[:, None])
+
+
+def plain_by_kernel(kernel: jax.Array, x: jax.Array) -> jax.Array:
+    return kernel.mT @ x
+
+
+def plain_by_constant(matrix: np.ndarray, x: jax.Array) -> jax.Array:
+    return jnp.broadcast_to(matrix.astype(x.dtype), (*x.shape[:-2], *matrix.shape)) @ x
+
+
+def plain_calibration(
+    point: jax.Array, logits: jax.Array, labels: jax.Array, allowed: jax.Array, even: jax.Array
+) -> jax.Array:
+    size, classes = logits.shape
+    affine = point[: classes + 1] / np.sqrt(np.r_[size, np.full(classes, size / classes)] / 10)
+    squares = point[classes + 1 :].reshape(classes, classes) ** 2
+    matrix = squares / squares.sum(1, keepdims=True)
+    probs = jax.nn.softmax(jnp.exp(affine[0]) * logits + affine[1:])
+    likelihood = jnp.log((probs * matrix.T[labels]).sum(1)).sum()
+    targets = matrix / (matrix * allowed).sum(1, keepdims=True)
+    pseudo = jnp.eye(classes) + 0.1 * allowed / classes
+    prior = (pseudo * jnp.log(matrix) + even * jnp.log(targets)).sum() - affine @ affine / 2
+    return -likelihood - prior
+
+
+def calibration_problem(size: int, classes: int) -> tuple[Objective, np.ndarray]:
+    rng, allowed = np.random.default_rng(0), ~np.eye(classes, dtype=bool)
+    logits = np.asfortranarray(rng.normal(size=(size, classes)), np.float32)
+    objective = Objective(logits, rng.integers(classes, size=size), allowed, 0.7 * allowed)
+    return objective, rng.uniform(0.5, 2, (classes + 1) * classes + 1)
+
+
+def network_steps(module: nn.Module, shape: tuple[int, ...], **plain: Callable) -> Callable:
+    """Ten gradients of the network, with these functions in place of ours."""
+    images = jax.random.normal(jax.random.key(0), (128, *shape))
+    variables = jax.jit(module.init)(jax.random.key(0), images)
+    gradient = jax.jit(jax.grad(lambda v, x: jax.nn.logsumexp(module.apply(v, x))))
+    with contextlib.ExitStack() as patches:
+        for name, function in plain.items():
+            for owner in (lenet, pooled_conv, winograd):
+                if hasattr(owner, name):
+                    patches.enter_context(mock.patch.object(owner, name, function))
+        compiled = gradient.lower(variables, images).compile()
+    return lambda: [jax.block_until_ready(compiled(variables, images)) for _ in range(10)]
+
+
+def compare_networks() -> None:
+    plain = {"_pool": plain_pool, "by_kernel": plain_by_kernel, "by_constant": plain_by_constant}
+    for title, module, shape, names in [
+        ("LeNet", lenet.LeNet(10), (28, 28, 1), tuple(plain)),
+        ("ResNet-8", resnet.resnet8(10), (32, 32, 3), ("by_constant",)),
+    ]:
+        runs = {name: network_steps(module, shape, **{name: plain[name]}) for name in names}
+        seconds = measure.side_by_side({"ours": network_steps(module, shape), **runs}, ROUNDS)
+        for name in names:
+            print(f"{title}, {name}: {seconds[name] / seconds['ours']:.2f}× as fast by hand")
+
+
+def compare_calibration(size: int, classes: int) -> None:
+    objective, point = calibration_problem(size, classes)
+    gradient = jax.jit(jax.value_and_grad(plain_calibration))
+    arrays = jax.device_put(vars(objective))
+    compiling = measure.timed(lambda: gradient.lower(point, **arrays).compile())
+    runs = {
+        "hand": lambda: [objective(point) for _ in range(EVALUATIONS)],
+        "jax": lambda: [jax.device_get(gradient(point, **arrays)) for _ in range(EVALUATIONS)],
+    }
+    hand, automatic = measure.side_by_side(runs, ROUNDS).values()
+    print(
+        f"Calibration, {size:,} × {classes}: {automatic / hand:.2f}× as fast by hand, and "
+        f"{(automatic + compiling) / hand:.1f}× with the compiling that each new size needs"
+    )
+
+
+if __name__ == "__main__":
+    compare_networks()
+    compare_calibration(4_000, 4)
+    compare_calibration(50_000, 10)

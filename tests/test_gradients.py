@@ -1,0 +1,43 @@
+"""Each gradient that is written by hand, against `jax.grad`."""
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from benchmarks import gradients
+from trev_jax.models import pooled_conv, products
+
+RNG = np.random.default_rng(0)
+CONSTANT = RNG.normal(size=(4, 3))
+
+
+@pytest.mark.parametrize(
+    ("ours", "plain", "shapes"),
+    [
+        (pooled_conv._pool, gradients.plain_pool, [(2, 3, 2, 4, 5, 6), (5,)]),
+        (products.by_kernel, gradients.plain_by_kernel, [(2, 3, 4), (2, 3, 5)]),
+        (
+            lambda x: products.by_constant(CONSTANT, x),
+            lambda x: gradients.plain_by_constant(CONSTANT, x),
+            [(2, 3, 5)],
+        ),
+    ],
+)
+def test_the_networks_gradients(ours, plain, shapes):
+    arrays = [np.float32(np.random.default_rng(1).normal(size=shape)) for shape in shapes]
+
+    def slopes(function):
+        return jax.jit(jax.value_and_grad(lambda given: jnp.sin(function(*given)).sum()))(arrays)
+
+    chex.assert_trees_all_close(slopes(ours), slopes(plain), atol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_calibrations_gradient(classes):
+    objective, point = gradients.calibration_problem(200, classes)
+    value, slope = objective(point)
+    expected = jax.value_and_grad(gradients.plain_calibration)(point, **vars(objective))
+    assert value == pytest.approx(float(expected[0]), rel=1e-5)
+    np.testing.assert_allclose(slope, expected[1], rtol=1e-3, atol=1e-4)
