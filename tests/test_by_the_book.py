@@ -10,7 +10,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from trev_jax import methods
-from trev_jax.methods import Recipe, Schedule
+from trev_jax.data.dataset import Labelled, Trusted
+from trev_jax.methods import Recipe, Schedule, trusted
 
 BOOK = {
     "reweight_r": partial(
@@ -37,12 +38,18 @@ RECIPE = Recipe(
 )
 
 
-def both(name, recipe):
-    """Our result and log, and the book's. The classes overlap, so that epochs differ in error."""
-    data, told = problems.blobs(size=320)[0], []
+def overlapping(size=320):
+    """Data on which epochs differ in their validation error."""
+    data = problems.blobs(size=size)[0]
     blur = np.random.default_rng(0).normal(size=data.inputs.shape)
+    return replace(data, inputs=np.float32(data.inputs + blur))
+
+
+def both(name, recipe):
+    """Our result and log, and the book's."""
+    told = []
     trainer = problems.trainer(
-        replace(data, inputs=np.float32(data.inputs + blur)),
+        overlapping(),
         model="linear",
         on_epoch=lambda stage, _, e: told.append((stage, e.train_loss, e.validation_error)),
     )
@@ -77,3 +84,44 @@ def test_the_slack_follows_the_book_at_the_papers_rate(name):
     assert Recipe().revise == Schedule(10, 5e-7, "adam", weight_decay=1e-4)
     assert np.abs(slack).min() > 1e-6
     assert_allclose(result.slack, slack, rtol=1e-3)
+
+
+def test_the_default_anchor_is_the_97th_percentile():
+    trainer, _, _, _, (_, estimate, _) = both("forward", replace(RECIPE, anchor_quantile=0.97))
+    again = problems.trainer(trainer.data, model="linear")
+    result = methods.get("forward")(again, replace(RECIPE, anchor_quantile=None))
+    assert_allclose(result.transition_initial, estimate, atol=1e-5)
+
+
+@pytest.mark.parametrize(("name", "stage"), [("forward", "estimate"), ("volminnet", "train")])
+def test_a_stage_keeps_its_epoch_by_its_own_measure(name, stage):
+    told, long = [], Schedule(20, 0.2)
+    trainer = problems.trainer(
+        overlapping(2000),
+        model="linear",
+        on_epoch=lambda own, _, epoch: own == stage and told.append(epoch),
+    )
+    methods.get(name)(trainer, replace(RECIPE, estimate=long, volminnet=long))
+    by_error = min(told, key=lambda epoch: (epoch.validation_error, epoch.validation_loss))
+    by_loss = min(told, key=lambda epoch: epoch.validation_loss)
+    assert by_error is not by_loss
+    kept = told[trainer.stages[0]["best_epoch"] - 1]
+    assert kept is (by_loss if name == "volminnet" else by_error)
+
+
+def test_fine_tuning_is_plain_training_on_the_trusted_labels():
+    (data, clean), told = problems.blobs(size=320), []
+    validation = Labelled(data.inputs[64:], clean[64:])
+    vouched = Trusted(data.inputs[:64], clean[:64], data.labels[:64], validation)
+    trainer = problems.trainer(
+        replace(data, trusted=vouched),
+        model="linear",
+        on_epoch=lambda stage, _, e: told.append((e.train_loss, e.validation_error)),
+    )
+    recipe = replace(RECIPE, fine_tune=Schedule(3, 0.02))
+    trusted.fine_tune(trainer, recipe, trainer.initial_model().with_transition(problems.LOPSIDED))
+    rows = np.arange(320)
+    known = replace(data, labels=clean, train=rows[:64], validation=rows[64:])
+    reference = book.Book(trainer.on(known), 32)
+    reference.plain("fine_tune", recipe.fine_tune)
+    assert_allclose(told, [line[1:] for line in reference.log], atol=1e-4)

@@ -3,6 +3,7 @@
 `released_outputs.json` is what this file printed with that commit on `PYTHONPATH`.
 """
 
+import contextlib
 import json
 import tempfile
 import warnings
@@ -13,7 +14,7 @@ import pandas as pd
 import pytest
 from scipy.special import softmax
 
-from trev_jax import TRevisionClassifier, estimate_noise, load_config, train_and_evaluate
+from trev_jax import TRevisionClassifier, cli, estimate_noise, load_config, train_and_evaluate
 
 FILE = Path(__file__).with_name("released_outputs.json")
 
@@ -40,10 +41,38 @@ def from_probabilities():
     return [found.transition, found.transition_interval, found.label_issues.label_quality]
 
 
-def config():
+def config(without_anchors=0.0):
+    settings = load_config("digits:quick")
+    settings.data.remove_anchors = without_anchors
     with tempfile.TemporaryDirectory() as folder:
-        results = train_and_evaluate(load_config("digits:quick"), folder, progress=False)
+        results = train_and_evaluate(settings, folder, progress=False)
     return [np.diag(results["transition"]), 1e4 * np.diag(results["slack"])]
+
+
+def command():
+    inputs, labels = problem()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        pd.DataFrame(inputs).add_prefix("x").assign(label=labels).to_csv("data.csv", index=False)
+        with contextlib.redirect_stdout(None):
+            cli.main(["check", "data.csv", "--model", "linear", "--workdir", "one"])
+            issues = pd.read_csv("one/label_issues.csv")
+            issues["corrected_label"] = (issues["index"] % 3).where(issues["index"] < 40)
+            issues.to_csv("edited.csv", index=False)
+            cli.main(
+                [
+                    "fit",
+                    "data.csv",
+                    "--model",
+                    "linear",
+                    "--corrections",
+                    "edited.csv",
+                    "--workdir",
+                    "two",
+                ]
+            )
+            cli.main(["predict", "two", "data.csv", "--all-classes"])
+        quality = pd.read_csv("two/label_issues.csv").sort_values("index").label_quality
+        return [quality, pd.read_csv("predictions.csv").filter(like="p_")]
 
 
 RUNS = {
@@ -55,16 +84,21 @@ RUNS = {
     "linear reweight_r": lambda: estimator("linear", "reweight_r", groups=np.arange(600) // 4),
     "estimate_noise": from_probabilities,
     "digits": config,
+    "digits without anchors": lambda: config(0.2),
+    "trev with corrections": command,
 }
 
 
 def outputs(name):
-    return np.concatenate([np.ravel(part)[:18] for part in RUNS[name]()], dtype=float)
+    return np.concatenate(
+        [np.ravel(part)[:: 1 + np.size(part) // 40] for part in RUNS[name]()], dtype=float
+    )
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_gives_what_the_first_release_gave(name):
-    np.testing.assert_allclose(outputs(name), json.loads(FILE.read_text())[name], atol=5e-3)
+def test_gives_what_the_first_release_gave(name, monkeypatch):
+    monkeypatch.setattr("trev_jax.training.process.cache_compilations", lambda: None)
+    np.testing.assert_allclose(outputs(name), json.loads(FILE.read_text())[name], atol=2e-3)
 
 
 if __name__ == "__main__":

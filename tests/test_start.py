@@ -65,3 +65,19 @@ from trev_jax import {command}
     ended = python(code, tmp_path)
     assert (ended.returncode, ended.stdout) == (130, "")
     assert ended.stderr.strip() == "Stopped. Run the same command to resume."
+
+
+def test_ctrl_c_leaves_time_to_clean_up(tmp_path):
+    code = f"""
+import signal, time
+from trev_jax.io import terminal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with terminal.short_errors():
+    try:
+        {PRESS}
+    finally:
+        time.sleep(2)
+        print("cleaned up")
+"""
+    ended = python(code, tmp_path)
+    assert (ended.returncode, ended.stdout) == (130, "cleaned up\n")

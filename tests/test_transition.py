@@ -70,6 +70,20 @@ def test_only_a_rare_class_among_unequal_labels_gets_a_higher_rank():
     assert (estimators.within_classes(0.97, np.eye(3)[equal], predicted) == 0.97).all()
 
 
+@pytest.mark.parametrize(("classes", "rate"), [(3, 0.5), (10, 0.7)])
+def test_heavy_noise_does_not_hide_a_rare_class(classes, rate):
+    rng, true = np.random.default_rng(0), noise.symmetric(classes, rate)
+    clean = rng.choice(classes, 20_000, p=[*[0.98 / (classes - 1)] * (classes - 1), 0.02])
+    quantiles = estimators.within_classes(0.97, true[clean], noise.corrupt(clean, true, rng))
+    np.testing.assert_allclose(estimators.from_anchors(true[clean], quantiles), true)
+
+
+def test_counts_that_differ_by_chance_keep_the_papers_rule():
+    rng = np.random.default_rng(0)
+    erratic = np.eye(100)[rng.integers(30, size=2700)]
+    assert (estimators.within_classes(0.997, erratic, rng.integers(100, size=2700)) == 0.997).all()
+
+
 def test_label_quality_is_the_posterior_given_the_example_and_its_label():
     posterior = np.array([[0.6, 0.4, 0.0], [0.6, 0.4, 0.0], [0.9, 0.1, 0.0], [0.1, 0.2, 0.7]])
     found = issues.label_issues(posterior, np.array([0, 1, 1, -1]), LOPSIDED, ["a", "b", "c"])

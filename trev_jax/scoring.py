@@ -38,7 +38,8 @@ def noisy_scorer(estimator: Any, X: Any, y: ArrayLike) -> float:
     codes, values = pd.factorize(np.asarray(y, object))
     rows = np.flatnonzero(codes >= 0)
     columns = label_codes.locate(values, np.asarray(estimator.classes_))[codes[rows]]
-    known = evidence.of_labels(columns, getattr(final, "transition_", np.eye(classes)))
+    transition = np.asarray(getattr(final, "transition_", np.eye(classes)), float)
+    known = evidence.of_labels(columns, transition)
     known[columns < 0] = 0  # A class that the training folds lacked was given no chance.
     return -float(
         evidence.forward_loss(probs[rows], (1 - _FLOOR) * known + _FLOOR / classes).mean()

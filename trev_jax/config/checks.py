@@ -55,7 +55,7 @@ def refuse_unused(config: ConfigDict) -> None:
 def unused(method: str, values: Mapping[str, Any]) -> Iterator[str]:
     """A sentence on each of these keys that is off its default, and that `method` would ignore."""
     reads = {name: methods.get(name).reads for name in methods.METHODS}
-    if (own := reads.get(method)) is None:
+    if (own := methods.get(method).reads) is None:
         return
     defaults = flatten(default_config())
     for key in sorted({key for keys in reads.values() for key in keys or ()} - set(own)):

@@ -5,13 +5,12 @@ import os
 import signal
 import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
 _STOPPED = "\nStopped. Run the same command to resume."
 _STATUS_STOPPED = 130
-# The seconds that Ctrl-C leaves for cleaning up, before the process is ended by force.
-_GRACE = 1.0
 
 
 @contextlib.contextmanager
@@ -38,32 +37,39 @@ def _sure_interrupts() -> Iterator[None]:
     """Makes Ctrl-C end the block with a `KeyboardInterrupt`, or else end the process.
 
     Python drops an exception that is raised in a callback of the garbage collector, where JAX has
-    one, and importing libraries may catch it or turn it into an `ImportError`. Ending by force
-    loses nothing, since every file is replaced whole.
+    one, and importing libraries may catch it or turn it into an `ImportError`. So an interrupt
+    that is freed inside the block was lost, and ends the process by force. One that is on its way
+    out leaves all the time that cleaning up takes.
     """
     in_main = threading.current_thread() is threading.main_thread()
     if not in_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
-    pressed, deadline = threading.Event(), threading.Timer(_GRACE, _stop_now)
+    watches: list[weakref.finalize] = []
     report = sys.unraisablehook
 
+    def watched(error: BaseException) -> BaseException:
+        watches.append(weakref.finalize(error, _stop_now))
+        return error
+
     def interrupt(*_: Any) -> None:
-        if not pressed.is_set():
-            pressed.set()
-            deadline.start()
-        raise KeyboardInterrupt
+        raise watched(_Interrupt())  # A local name for it would keep it alive.
 
     signal.signal(signal.SIGINT, interrupt)
-    sys.unraisablehook = lambda lost: None if pressed.is_set() else report(lost)
+    sys.unraisablehook = lambda lost: None if watches else report(lost)
     try:
         yield
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.unraisablehook = report
-        if pressed.is_set():
-            deadline.cancel()
+        for watch in watches:
+            watch.detach()
+        if watches:
             raise KeyboardInterrupt
+
+
+class _Interrupt(KeyboardInterrupt):
+    """Unlike the built-in one, it can be referred to weakly."""
 
 
 def _stop_now() -> None:

@@ -2,11 +2,12 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.stats import chisquare
 
 from trev_jax.transition import noise
 
-# Labels count as equally common while each one's share is within this fraction of an equal share.
-_ABOUT_EQUAL = 0.25
+# Labels count as equally common unless chance would make them so unequal less often than this.
+_UNEQUAL_BELOW = 1e-3
 
 
 def from_anchors(posterior: np.ndarray, quantile: ArrayLike = 1.0) -> np.ndarray:
@@ -32,11 +33,8 @@ def within_classes(quantile: float, posterior: np.ndarray, labels: np.ndarray) -
     Under heavy noise those sizes are erratic, so equally common labels leave `quantile` as it is.
     """
     classes = posterior.shape[1]
-    given, predicted = (
-        np.bincount(found, minlength=classes) / len(found)
-        for found in (labels, posterior.argmax(axis=1))
-    )
-    unequal = np.abs(classes * given - 1).max() > _ABOUT_EQUAL
+    predicted = np.bincount(posterior.argmax(axis=1), minlength=classes) / len(posterior)
+    unequal = chisquare(np.bincount(labels, minlength=classes)).pvalue < _UNEQUAL_BELOW
     rare = unequal & (1 - quantile > predicted / 2)
     return np.where(rare, 1 - (1 - quantile) * classes * predicted, quantile)
 

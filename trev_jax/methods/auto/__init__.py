@@ -4,7 +4,8 @@ import dataclasses
 from dataclasses import dataclass
 
 from trev_jax.data.augment import Pipeline
-from trev_jax.methods.auto import linear, loop
+from trev_jax.methods.auto import linear
+from trev_jax.methods.auto.loop import auto
 from trev_jax.methods.base import TRUSTED, Method, Recipe
 
 
@@ -37,7 +38,7 @@ class Section:
 
 
 METHOD = Method(
-    loop.auto,
+    auto,
     reads=("reading", "zeros", "prior", "revisions", *TRUSTED),
     section=Section,
     holds_inputs=linear.solves,
