@@ -3,7 +3,7 @@
     python -m trev_jax.main --config configs/cifar10.py
 
 70 epochs, which want a GPU. `:paper` is the published schedule, for which the paper reports 89.63%.
-`:quick` is 6 epochs on 3,000 images. Only a shorter one has been run: see docs/paper.md.
+`:quick` is 6 epochs on 3,000 images. Only a smoke run has been made; cifar10_cpu.py suits a CPU.
 """
 
 from ml_collections import ConfigDict

@@ -39,8 +39,8 @@ class Objective:
     A point holds the log-temperature and the biases, scaled to a common curvature, and then the
     roots of T. Rows of T are normalised squares, which reach zero and are well conditioned.
 
-    The gradient is written out because JAX would have to be loaded, and compile for each size of
-    data. `benchmarks/gradients.py` measures that.
+    The gradient is written out because JAX would have to be loaded, and to compile for each size
+    of data. `benchmarks/gradients.py` measures that.
 
     Attributes:
       logits: (examples, classes).
