@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import datasets
@@ -15,8 +15,8 @@ Rng = np.random.Generator
 class Split(NamedTuple):
     """Training and test examples with their true classes."""
 
-    inputs: np.ndarray
-    test_inputs: np.ndarray
+    inputs: Any
+    test_inputs: Any
     truth: np.ndarray
     test_truth: np.ndarray
 

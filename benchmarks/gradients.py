@@ -36,7 +36,12 @@ def plain_by_constant(matrix: np.ndarray, x: jax.Array) -> jax.Array:
 
 
 def plain_calibration(
-    point: jax.Array, logits: jax.Array, labels: jax.Array, allowed: jax.Array, even: jax.Array
+    point: jax.Array,
+    logits: jax.Array,
+    labels: jax.Array,
+    allowed: jax.Array,
+    even: jax.Array,
+    sharing: float,
 ) -> jax.Array:
     size, classes = logits.shape
     affine = point[: classes + 1] / np.sqrt(np.r_[size, np.full(classes, size / classes)] / 10)
@@ -44,16 +49,17 @@ def plain_calibration(
     matrix = squares / squares.sum(1, keepdims=True)
     probs = jax.nn.softmax(jnp.exp(affine[0]) * logits + affine[1:])
     likelihood = jnp.log((probs * matrix.T[labels]).sum(1)).sum()
-    targets = matrix / (matrix * allowed).sum(1, keepdims=True)
+    rates = (matrix * allowed).sum(1, keepdims=True)
+    targets = matrix / rates
     pseudo = jnp.eye(classes) + 0.1 * allowed / classes
     prior = (pseudo * jnp.log(matrix) + even * jnp.log(targets)).sum() - affine @ affine / 2
-    return -likelihood - prior
+    return sharing * jnp.log1p(((rates - rates.mean()) / 0.03) ** 2).sum() - likelihood - prior
 
 
 def calibration_problem(size: int, classes: int) -> tuple[Objective, np.ndarray]:
     rng, allowed = np.random.default_rng(0), ~np.eye(classes, dtype=bool)
     logits = np.asfortranarray(rng.normal(size=(size, classes)), np.float32)
-    objective = Objective(logits, rng.integers(classes, size=size), allowed, 0.7 * allowed)
+    objective = Objective(logits, rng.integers(classes, size=size), allowed, 0.7 * allowed, 1.0)
     return objective, rng.uniform(0.5, 2, (classes + 1) * classes + 1)
 
 

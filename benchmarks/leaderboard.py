@@ -1,9 +1,9 @@
 """Runs `auto`, the paper's methods and cleanlab on the same cases.
 
-    python -m benchmarks.leaderboard --cifar DIR
+    python -m benchmarks.leaderboard --cifar DIR --real DIR
 
-DIR holds `dinov2_features.npz` and `labels.npz` (see docs/auto.md); without it the CIFAR cases are
-left out. `estimate_noise` and `cleanlab_probs` are given the same out-of-fold probabilities.
+docs/leaderboard.md says what the folders hold; without one, its cases are left out.
+`estimate_noise` and `cleanlab_probs` are given the same out-of-fold probabilities.
 """
 
 import argparse
@@ -14,17 +14,22 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from benchmarks import cases
+from benchmarks import cases, real_cases
 from trev_jax import TRevisionClassifier
 from trev_jax.noise_estimate import estimate_noise
 from trev_jax.transition import noise
 
 ON_PROBABILITIES = ("estimate_noise", "cleanlab_probs")
-METHODS = ("auto", "cleanlab", "reweight_r", "forward_r", "reweight", "forward", *ON_PROBABILITIES)
+PAPER = ("reweight_r", "forward_r", "reweight", "forward")
+METHODS = ("auto", "linear", "cleanlab", *PAPER, *ON_PROBABILITIES)
 
 
 class Outcome(NamedTuple):
@@ -32,79 +37,153 @@ class Outcome(NamedTuple):
 
     transition: np.ndarray
     flagged: Any
-    predict: Callable[[np.ndarray], np.ndarray] | None = None
+    predict: Callable[[Any], np.ndarray] | None = None
 
 
-def regression(name: str) -> LogisticRegression:
-    """The peer's classifier, with a penalty set by hand for the CIFAR features."""
-    return LogisticRegression(C=0.001 if name.startswith("cifar") else 1.0)
+def peer(name: str, case: cases.Case, seed: int) -> tuple[Any, Any]:
+    """cleanlab's preprocessing, fitted, and its classifier."""
+    inputs = case.split.inputs
+    if name in real_cases.TEXTS:
+        runs = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
+        return make_column_transformer((runs, "text")).fit(inputs), LogisticRegression(C=10)
+    if isinstance(inputs, pd.DataFrame):
+        one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+        words = make_column_selector(dtype_exclude="number")
+        forest = ExtraTreesClassifier(100, min_samples_leaf=3, max_features=0.5, random_state=seed)
+        return make_column_transformer((one_hot, words), remainder="passthrough").fit(
+            inputs
+        ), forest
+    # The penalty was set by hand for all 384 features of CIFAR-10.
+    strength = 0.001 if name.startswith("cifar") and name != real_cases.FINE else 1.0
+    return StandardScaler().fit(inputs), LogisticRegression(C=strength)
 
 
-def run(method: str, name: str, case: cases.Case, probs: Any, seed: int) -> Outcome:
-    """Gives a method the features, or the probabilities, and the noisy labels."""
-    inputs, labels = case.split.inputs, case.labels
+def on_probabilities(method: str, labels: np.ndarray, probs: np.ndarray) -> Outcome:
     if method == "estimate_noise":
         found = estimate_noise(labels, probs)
         return Outcome(found.transition, found.label_issues["is_label_issue"])
-    if method == "cleanlab_probs":
-        from cleanlab import count, filter
+    from cleanlab import count, filter
 
-        _, matrix, _, joint = count.estimate_py_and_noise_matrices_from_probabilities(labels, probs)
-        flagged = filter.find_label_issues(labels, probs, confident_joint=joint, n_jobs=1)
-        return Outcome(matrix.T, flagged)
-    if method == "cleanlab":
+    _, matrix, _, joint = count.estimate_py_and_noise_matrices_from_probabilities(labels, probs)
+    flagged = filter.find_label_issues(labels, probs, confident_joint=joint, n_jobs=1)
+    return Outcome(matrix.T, flagged)
+
+
+def on_features(method: str, name: str, case: cases.Case, seed: int) -> Outcome:
+    """`linear` is `auto` with that model, and `own` is `auto` with cleanlab's classifier."""
+    inputs, labels = case.split.inputs, case.labels
+    if method not in ("cleanlab", "own"):
+        chosen = ("linear", "auto") if method == "linear" else ("auto", method)
+        model = TRevisionClassifier(*chosen, seed).fit(inputs, labels)
+        return Outcome(model.transition_, model.label_issues_["is_label_issue"], model.predict)
+    prepare, classifier = peer(name, case, seed)
+    if method == "own":
+        model = TRevisionClassifier(classifier, random_state=seed)
+        model.fit(prepare.transform(inputs), labels)
+        found = model.transition_, model.label_issues_["is_label_issue"]
+    else:
         from cleanlab.classification import CleanLearning
 
-        scaler = StandardScaler().fit(inputs)
-        peer = CleanLearning(regression(name), seed=seed, find_label_issues_kwargs={"n_jobs": 1})
-        peer.fit(scaler.transform(inputs), labels)
-        return Outcome(
-            peer.noise_matrix.T, peer.label_issues_mask, lambda x: peer.predict(scaler.transform(x))
-        )
-    model = TRevisionClassifier("linear", method, seed).fit(inputs, labels)
-    return Outcome(model.transition_, model.label_issues_["is_label_issue"], model.predict)
+        model = CleanLearning(classifier, seed=seed, find_label_issues_kwargs={"n_jobs": 1})
+        model.fit(prepare.transform(inputs), labels)
+        found = model.noise_matrix.T, model.label_issues_mask
+    return Outcome(*found, lambda x: model.predict(prepare.transform(x)))
 
 
-def scores(case: cases.Case, outcome: Outcome) -> list[str]:
-    """Accuracy, error of T, and F1 of the flags, or the share flagged where no label is wrong."""
+def figures(case: cases.Case, outcome: Outcome) -> np.ndarray:
+    """Accuracy in per cent, error of T, F1 of the flags, and the share flagged; NaN for none."""
     split, flagged = case.split, np.asarray(outcome.flagged)
-    wrong, accuracy = case.labels != split.truth, ""
+    wrong, accuracy = case.labels != split.truth, np.nan
     if outcome.predict:
-        accuracy = f"{100 * (outcome.predict(split.test_inputs) == split.test_truth).mean():.2f}"
-    flags = f"{flagged.mean():.2%} flagged"
-    if wrong.any():
-        flags = f"{2 * (flagged & wrong).sum() / (flagged.sum() + wrong.sum()):.3f}"
-    return [accuracy, f"{noise.error(case.confusion, outcome.transition):.3f}", flags]
+        accuracy = 100 * (outcome.predict(split.test_inputs) == split.test_truth).mean()
+    error = noise.error(case.confusion, outcome.transition)
+    return np.array([accuracy, error, _f1(flagged, wrong), flagged.mean()])
+
+
+def cells(accuracy: float, error: float, f1: float, flagged: float) -> list[str]:
+    numbers = (f"{accuracy:.2f}", f"{error:.3f}", f"{f1:.3f}", f"{flagged:.2%}")
+    return ["" if number == "nan" else number for number in numbers]
+
+
+def _f1(flagged: np.ndarray, wrong: np.ndarray) -> float:
+    return 2 * (flagged & wrong).sum() / (flagged.sum() + wrong.sum()) if wrong.any() else np.nan
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    """The flags that choose the cases."""
+    flags = argparse.ArgumentParser(description=description)
+    flags.add_argument("--cifar", type=Path, help="the folder of CIFAR-10 features and labels")
+    flags.add_argument("--real", type=Path, help="the folder of tables, texts and probabilities")
+    flags.add_argument("--cases", nargs="+", metavar="CASE", help="also TABLE_clean and the like")
+    flags.add_argument("--seed", type=int, default=0)
+    return flags
+
+
+def names(args: argparse.Namespace) -> list[str]:
+    found = [name for name in (*cases.NAMES, real_cases.FINE) if args.cifar or "cifar" not in name]
+    real = [*real_cases.table_names(), *real_cases.TEXTS] if args.real else []
+    return args.cases or [*found, *real]
+
+
+def load(name: str, seed: int, args: argparse.Namespace) -> cases.Case:
+    if name.startswith("cifar") and not args.cifar:
+        raise SystemExit(f"{name} needs --cifar")
+    if name in cases.NAMES:
+        return cases.load(name, seed, args.cifar)
+    if name == real_cases.FINE:
+        return real_cases.fine(seed, args.cifar)
+    if not args.real:
+        raise SystemExit(f"{name} is no case, or needs --real")
+    if name in real_cases.TEXTS:
+        return real_cases.text(name, args.real)
+    return real_cases.table(name, seed, args.real)
+
+
+def _draw(name: str, seed: int, args: argparse.Namespace) -> list[list[float]]:
+    """Each method's figures and seconds."""
+    if name in real_cases.PROBABILITIES:
+        labels, probs, wrong = real_cases.probabilities(name, args.real)
+    else:
+        case = load(name, seed, args)
+        labels = case.labels
+        if set(args.methods) & set(ON_PROBABILITIES):
+            prepare, classifier = peer(name, case, seed)
+            inputs = prepare.transform(case.split.inputs)
+            probs = cross_val_predict(classifier, inputs, labels, cv=3, method="predict_proba")
+    rows = []
+    for method in _methods(name, args):
+        began = time.perf_counter()
+        if method in ON_PROBABILITIES:
+            outcome = on_probabilities(method, labels, probs)
+        else:
+            outcome = on_features(method, name, case, seed)
+        seconds, flagged = time.perf_counter() - began, np.asarray(outcome.flagged)
+        if name in real_cases.PROBABILITIES:
+            rows.append([np.nan, np.nan, _f1(flagged, wrong), flagged.mean(), seconds])
+        else:
+            rows.append([*figures(case, outcome), seconds])
+    return rows
+
+
+def _methods(name: str, args: argparse.Namespace) -> list[str]:
+    only_probabilities = name in real_cases.PROBABILITIES
+    return [own for own in args.methods if own in ON_PROBABILITIES or not only_probabilities]
 
 
 def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cifar", type=Path, help="the folder of CIFAR-10 features and labels")
-    parser.add_argument("--cases", nargs="+", choices=cases.NAMES, metavar="CASE")
-    parser.add_argument("--methods", nargs="+", default=METHODS, help="any method's name")
-    parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args(argv)
-    names = args.cases or [name for name in cases.NAMES if args.cifar or "cifar" not in name]
-    if not args.cifar and any("cifar" in name for name in names):
-        parser.error("the CIFAR cases need --cifar")
+    flags = parser(__doc__)
+    flags.add_argument("--methods", nargs="+", default=METHODS, help="any method's name, or own")
+    flags.add_argument("--draws", type=int, default=1, help="average so many seeds, from --seed")
+    args = flags.parse_args(argv)
+    checked = real_cases.PROBABILITIES if args.real and not args.cases else ()
 
-    print("| Case | Method | Accuracy | Error of T | F1 | Seconds | CPU seconds |")
+    print("| Case | Method | Accuracy | Error of T | F1 | Flagged | Seconds |")
     print("|---|---|---|---|---|---|---|")
-    for name in names:
-        case, probs = cases.load(name, args.seed, args.cifar), None
+    for name in (*names(args), *checked):
         with warnings.catch_warnings(action="ignore"):
-            if set(args.methods) & set(ON_PROBABILITIES):
-                inputs = StandardScaler().fit_transform(case.split.inputs)
-                probs = cross_val_predict(
-                    regression(name), inputs, case.labels, cv=3, method="predict_proba"
-                )
-            for method in args.methods:
-                wall, cpu = time.perf_counter(), time.process_time()
-                outcome = run(method, name, case, probs, args.seed)
-                times = [f"{time.perf_counter() - wall:.1f}", f"{time.process_time() - cpu:.1f}"]
-                print(
-                    "|", " | ".join([name, method, *scores(case, outcome), *times]), "|", flush=True
-                )
+            draws = [_draw(name, args.seed + draw, args) for draw in range(args.draws)]
+        for method, (*mean, seconds) in zip(_methods(name, args), np.mean(draws, 0), strict=True):
+            print("|", " | ".join([name, method, *cells(*mean), f"{seconds:.1f}"]), "|", flush=True)
 
 
 if __name__ == "__main__":

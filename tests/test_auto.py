@@ -11,15 +11,17 @@ from benchmarks import cases
 from trev_jax import models
 from trev_jax.data import split
 from trev_jax.data.dataset import NoisyData, Trusted
+from trev_jax.features.bases import Plain
 from trev_jax.methods import Recipe, Schedule, Trainer
-from trev_jax.methods.auto.learner import FOLDS, folds
+from trev_jax.methods.auto.choice import _task, auto
+from trev_jax.methods.auto.learner import folds
 from trev_jax.methods.auto.linear import Linear
-from trev_jax.methods.auto.loop import auto
 from trev_jax.runs.examples import Examples
 from trev_jax.training import full_batch
 from trev_jax.training.checkpoint import Checkpoints
 from trev_jax.transition import noise
 from trev_jax.transition.issues import label_issues
+from trev_jax.transition.tuned import FOLDS
 
 SIZE, CLASSES, FEATURES = 3000, 4, 20
 LOPSIDED = np.array([[0.6, 0.4, 0, 0], [0, 0.9, 0.1, 0], [0.1, 0.1, 0.7, 0.1], [0, 0, 0, 1]])
@@ -127,18 +129,18 @@ def test_trusted_labels_teach_the_classifier():
 
 def test_folds_keep_groups_whole_and_spread_labels():
     data = trainer_of(make(LOPSIDED)).data
-    fold = folds(data, np.random.default_rng(0))
+    fold = folds(data, np.random.default_rng(0), FOLDS)
     sizes = np.array([np.bincount(data.labels[fold == k]) for k in range(FOLDS)])
     assert np.ptp(sizes, axis=0).max() <= 1
     grouped = dataclasses.replace(data, groups=np.arange(SIZE) // 5)
-    fold = folds(grouped, np.random.default_rng(0))
+    fold = folds(grouped, np.random.default_rng(0), FOLDS)
     assert not np.ptp(fold.reshape(-1, 5), axis=1).any() and len(set(fold)) == FOLDS
 
 
 def test_a_label_does_not_reach_its_own_logits():
     case = make(LOPSIDED)
-    learner = Linear(trainer_of(case), Recipe())
-    fold = folds(trainer_of(case).data, trainer_of(case).rng("folds"))
+    task = _task(trainer_of(case))
+    learner, fold = Linear(task, Plain()), task.fold
     targets = np.eye(CLASSES)[(case.split.truth + (fold == 0)) % CLASSES]
     right = learner.fit_posterior(targets, None).argmax(1) == case.split.truth
     assert right[fold == 0].mean() > 0.8 and right[fold != 0].mean() < 0.6
@@ -161,7 +163,7 @@ def test_the_solver_minimises_the_forward_loss_of_evidence():
     inputs, known = case.split.inputs[:700], LOPSIDED.T[case.labels[:700]]
     features = full_batch.Features.of(inputs, np.zeros(700, int))
     start = np.zeros((1, CLASSES, len(features.scatter) + 1))
-    dense = features.dense(full_batch.solve(features, start, [[0]], known, False, 10)[0][0])
+    dense = features.dense(features.solve(start, [[0]], known, False, 10)[0][0])
 
     def objective(point):
         kernel, bias = point[CLASSES:].reshape(FEATURES, CLASSES), point[:CLASSES]
@@ -182,7 +184,7 @@ def test_the_solver_agrees_with_scikit_learn(size, width):
     weights = np.zeros((3, CLASSES, len(features.scatter) + 1))
     for penalty in (300, 30):
         learners = [[1, 2], [0, 2], [0, 1]]
-        weights, _ = full_batch.solve(features, weights, learners, targets, True, penalty)
+        weights, _ = features.solve(weights, learners, targets, True, penalty)
         peer = LogisticRegression(C=1 / penalty, tol=1e-6, max_iter=1000)
         expected = peer.fit(inputs[fold != 1], labels[fold != 1]).predict_proba(inputs)
         dense = features.dense(weights[1])

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -227,3 +228,20 @@ def test_help_has_an_example(name, capsys):
     with pytest.raises(SystemExit):
         trev(f"{name} --help")
     assert f"\n  trev {name} " in capsys.readouterr().out
+
+
+def test_the_default_says_what_it_chose_and_categories_can_be_declared(capsys):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(12, size=600)
+    kinds = np.where(np.arange(600) < 60, codes + 1, codes) % 3
+    pd.DataFrame({"Code": codes, "x": rng.normal(size=600), "label": kinds}).to_csv("data.csv")
+    for name, flags in {"chosen": "", "declared": "--model linear --categorical code"}.items():
+        trev(f"check data.csv {flags} --workdir {name}")
+        issues = pd.read_csv(f"{name}/label_issues.csv")
+        assert set(issues["index"][issues.is_label_issue]) == set(range(60))
+    shares = json.loads(Path("chosen/results.json").read_text())["learners"]
+    best = max(shares, key=shares.get)
+    assert best != "linear"
+    assert best in capsys.readouterr().out and best in Path("chosen/report.html").read_text()
+    assert "'colour'" in refused("check data.csv --categorical colour", capsys)
+    assert "both free text" in refused("check data.csv --categorical code --text code", capsys)

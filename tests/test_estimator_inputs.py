@@ -30,7 +30,11 @@ def valid(transition):
 
 @pytest.mark.filterwarnings("ignore")
 def test_scikit_learns_own_checks():
-    check_estimator(TRevisionClassifier())
+    reason = "Folds are drawn over rows, so a weight of 2 is not the same as two rows."
+    unmet = {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+    check_estimator(TRevisionClassifier(), expected_failed_checks=unmet)
 
 
 def test_pipeline_grid_search_and_sparse_input():
@@ -76,7 +80,7 @@ def test_a_saved_file_never_runs_code(tmp_path):
         header = json.loads(file.metadata()["trev_jax"])
     for change, cause in [
         ({"architecture": {"name": "os:abort"}}, "your own network"),
-        ({"format_version": 2}, "format version 2"),
+        ({"format_version": 3}, "format version 3"),
     ]:
         path.write_bytes(safetensors.numpy.save(arrays, {"trev_jax": json.dumps(header | change)}))
         with pytest.raises(ValueError, match=cause):
@@ -103,7 +107,7 @@ def test_groups_stay_together_and_blank_ones_are_alone():
     groups = ["a", "a ", None, "", "b", "b"]
     examples = Examples(X[:6], TRUE[:6], NAMES, groups=groups)
     data = examples.noisy_data(X[:6], 0.1, np.random.default_rng(0))
-    assert data.groups.tolist() == [0, 0, 2, 3, 1, 1]
+    assert data.groups.tolist() == [0, 0, 1, 2, 3, 3]
 
 
 @pytest.mark.parametrize("method", ["auto", "reweight_r"])

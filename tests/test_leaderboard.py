@@ -7,7 +7,12 @@ def test_scores_of_a_hand_worked_outcome():
     truth = np.array([0, 0, 1, 1])
     case = cases.Case(cases.Split(truth, truth, truth, truth), np.array([0, 1, 1, 1]))
     outcome = leaderboard.Outcome(np.eye(2), [False, True, True, False], np.zeros_like)
-    assert leaderboard.scores(case, outcome) == ["50.00", "0.500", "0.667"]
+    assert leaderboard.cells(*leaderboard.figures(case, outcome)) == [
+        "50.00",
+        "0.500",
+        "0.667",
+        "50.00%",
+    ]
 
 
 def test_the_leaderboard_prints_a_row_a_method(capsys):

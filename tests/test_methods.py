@@ -72,7 +72,8 @@ def test_a_singular_matrix_gives_a_valid_result_or_its_cause(name):
 
 def test_a_method_has_no_field_to_reach_the_truth_through():
     names = {field.name for field in fields(NoisyData)}
-    assert names == {"inputs", "labels", "num_classes", "train", "validation", "groups", "trusted"}
+    given = {"inputs", "raw", "labels", "groups", "trusted", "weights"}
+    assert names == given | {"num_classes", "train", "validation"}
 
 
 # Losses of ln 2, ln 4, ln 8 and ln 16 for label 0, and the reverse for the peer.

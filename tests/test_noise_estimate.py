@@ -116,3 +116,16 @@ def test_many_classes_take_less_memory_than_the_input(monkeypatch):
     tracemalloc.stop()
     assert peak < probs.nbytes
     assert (found.label_issues["is_label_issue"] == (labels != truth)).mean() > 0.99
+
+
+@pytest.mark.parametrize(("size", "rate"), [(6000, 0.3), (6000, 0.0), (600, 0.0)])
+def test_a_weak_models_mistakes_on_many_classes_are_not_flagged(size, rate):
+    rng = np.random.default_rng(0)
+    centres, truth = 1.3 * rng.normal(size=(40, 8)), rng.integers(40, size=size)
+    # Tails are heavy, as in real classes, so that some of the model's mistakes are confident.
+    inputs = centres[truth] + rng.standard_t(8, size=(size, 8))
+    transition = noise.pair(40, rate)
+    probs = softmax(0.75 * (inputs @ centres.T - (centres**2).sum(1) / 2), axis=1)
+    assert (probs.argmax(1) != truth).mean() > 0.25
+    found = estimate_noise(noise.corrupt(truth, transition, rng), probs @ transition)
+    assert found.label_issues.is_label_issue.mean() < rate + 0.03

@@ -32,7 +32,7 @@ def test_the_mixture_recovers_the_posterior_of_gaussians():
     logits, truth, rng = true_logits()
     labels, exact = cases.corrupt(truth, PAIR, rng), likelihood.softmax(logits)
     start = likelihood.posterior(exact, labels, PAIR)
-    fitted = readings.mixture(5 * logits[:, ::-1], labels, start, priors.prior(4))
+    fitted = readings.mixture(5 * logits[:, ::-1], labels, start, priors.prior(4), 8)
     assert np.abs(likelihood.softmax(fitted) - exact).mean() < 0.01
 
 
@@ -52,7 +52,7 @@ def test_mistakes_on_look_alikes_are_read_as_noise():
 
 def test_noise_that_ignores_the_example_does_not_lean():
     logits, truth, rng = true_logits(distance=4.0)
-    assert readings.lean_chance(logits, cases.corrupt(truth, START, rng)) < 0.01
+    assert readings.lean_chance(logits, cases.corrupt(truth, START, rng), np.eye(4)[truth]) < 0.01
 
 
 def test_a_weak_signal_gives_wide_intervals():

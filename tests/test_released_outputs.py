@@ -58,18 +58,8 @@ def command():
             issues = pd.read_csv("one/label_issues.csv")
             issues["corrected_label"] = (issues["index"] % 3).where(issues["index"] < 40)
             issues.to_csv("edited.csv", index=False)
-            cli.main(
-                [
-                    "fit",
-                    "data.csv",
-                    "--model",
-                    "linear",
-                    "--corrections",
-                    "edited.csv",
-                    "--workdir",
-                    "two",
-                ]
-            )
+            fit = "fit data.csv --model linear --corrections edited.csv --workdir two"
+            cli.main(fit.split())
             cli.main(["predict", "two", "data.csv", "--all-classes"])
         quality = pd.read_csv("two/label_issues.csv").sort_values("index").label_quality
         return [quality, pd.read_csv("predictions.csv").filter(like="p_")]
@@ -98,7 +88,9 @@ def outputs(name):
 @pytest.mark.parametrize("name", RUNS)
 def test_gives_what_the_first_release_gave(name, monkeypatch):
     monkeypatch.setattr("trev_jax.training.process.cache_compilations", lambda: None)
-    np.testing.assert_allclose(outputs(name), json.loads(FILE.read_text())[name], atol=2e-3)
+    # The published methods are fixed. The priors of `auto` may be improved.
+    slack = 2e-3 if "reweight_r" in name or "digits" in name else 0.02
+    np.testing.assert_allclose(outputs(name), json.loads(FILE.read_text())[name], atol=slack)
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ class Centroids:
     def of(cls, inputs, weights):
         return cls(weights.T @ inputs / weights.sum(0)[:, None])
 
-    def logits(self, inputs):
+    def logits(self, inputs, raw=None):
         return -((inputs[:, None] - self.means) ** 2).sum(2)
 
     def stored(self):
@@ -39,7 +39,7 @@ class CentroidLearner:
 
     def __init__(self, trainer):
         self.inputs = trainer.data.inputs
-        self.fold = learner.folds(trainer.data, trainer.rng("folds"))
+        self.fold = learner.folds(trainer.data, trainer.rng("folds"), 3)
 
     def fit_labels(self, channel):
         return self.fit_posterior(channel.evidence, channel)
@@ -49,7 +49,7 @@ class CentroidLearner:
 
     def fit_posterior(self, posterior, channel):
         logits = np.empty(posterior.shape, np.float32)
-        for own in (self.fold == number for number in range(learner.FOLDS)):
+        for own in (self.fold == number for number in range(3)):
             logits[own] = Centroids.of(self.inputs[~own], posterior[~own]).logits(self.inputs[own])
         return logits
 

@@ -1,4 +1,8 @@
-"""What format version 1 stored still opens. The files in `format1/` must never be made again."""
+"""What each format version stored still opens. The folders `format*/` must never be made again.
+
+`format1_default` is the workdir of `trev fit table.csv` when the default model was `linear`. The
+model in `format2` is a blend of every learner, each made very small.
+"""
 
 import json
 import shutil
@@ -8,7 +12,7 @@ import pandas as pd
 import pytest
 from problems import ROOT
 
-from trev_jax import TRevisionClassifier, load_config, train_and_evaluate
+from trev_jax import TRevisionClassifier, cli, load_config, train_and_evaluate
 from trev_jax.training.checkpoint import Checkpoints
 
 STORED = ROOT / "tests" / "format1"
@@ -39,3 +43,31 @@ def test_a_stopped_run_resumes(tmp_path, monkeypatch):
     assert trained == [("revise", 2)]
     assert np.array(results["slack"]) == pytest.approx(np.array(FINISHED["slack"]), abs=1e-7)
     np.testing.assert_allclose(results["transition"], FINISHED["transition"], atol=1e-5)
+
+
+def test_a_saved_blend_predicts_as_it_did(tmp_path, monkeypatch):
+    pytest.importorskip("tokenizers", reason="it is part of the pretrained extra")
+    monkeypatch.setenv("TREV_CACHE_DIR", str(tmp_path))
+    monkeypatch.chdir(ROOT / "tests" / "format2")
+    model = TRevisionClassifier.load("finished")
+    assert set(model.learners_) == {"linear", "ngrams", "codes", "forest", "kernel"}
+    expected = pd.read_csv("predictions.csv").filter(like="p_")
+    np.testing.assert_allclose(model.predict_proba(pd.read_csv("table.csv")), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_the_same_command_opens_a_workdir_of_the_old_default(named, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("trev_jax.training.process.cache_compilations", lambda: None)
+    (workdir,) = shutil.copytree(STORED.with_name("format1_default"), tmp_path / "runs").iterdir()
+    (workdir / "report.html").touch()
+    before = {path: path.read_bytes() for path in workdir.iterdir()}
+    command = ["fit", str(STORED / "table.csv"), *["--workdir", str(workdir)] * named]
+    cli.main(command)
+    assert "keeps that model" in " ".join(capsys.readouterr().out.split())
+    assert {path: path.read_bytes() for path in tmp_path.glob("runs/*/*")} == before
+    # A workdir for which the linear model is asked today is no such one.
+    cli.main([*command[:2], "--model", "linear", "--workdir", "today"])
+    with pytest.raises(SystemExit):
+        cli.main([*command[:2], "--workdir", "today"])
+    assert "model.name was 'linear'" in capsys.readouterr().err

@@ -29,6 +29,7 @@ _DATA_FLAGS = (
 _RUN_FLAGS = (
     ("ignore", "data.ignore", "A,B", "columns not to learn from"),
     ("text", "data.text", "A,B", "columns to read as free text, whatever they look like"),
+    ("categorical", "data.categorical", "A,B", "columns whose numbers are codes of categories"),
     ("group", "data.group", "COLUMN", "rows that share this value are related: one patient, say"),
     ("annotator", "data.annotator", "COLUMN", "who gave each label, for error rates by annotator"),
     ("decimal", "data.decimal", "MARK", "the decimal mark, if the numbers do not tell"),
@@ -40,7 +41,7 @@ _RUN_FLAGS = (
     ),
     ("encoder", "data.encoder", "NAME", "another encoder: a folder, or a name on huggingface.co"),
     ("image-size", "data.image_size", "PIXELS", "the side to which pictures are resized"),
-    ("model", "model.name", "NAME", "linear (default), mlp, or on pixels lenet or resnet18"),
+    ("model", "model.name", "NAME", "auto (default), linear, mlp, or on pixels lenet or resnet18"),
     ("method", "method", "NAME", "auto (default), reweight_r, ce or any other method"),
     (
         "reading",

@@ -3,15 +3,18 @@
 import dataclasses
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import flax.linen as nn
 import numpy as np
 import pandas as pd
+import scipy.sparse
 from numpy.typing import ArrayLike
 from pandas.api.types import is_numeric_dtype
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -32,7 +35,9 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
     """Learns a classifier, the transition matrix and the wrong labels from noisy labels.
 
     Args:
-      model: `linear`, `mlp`, another network's name, or a Flax module that gives a logit a class.
+      model: `auto` blends the learners that predict the labels best; with any other method than
+        `auto` it means `linear`. Or `linear`, `mlp`, another network's name, a Flax module that
+        gives a logit a class, or any scikit-learn classifier.
       method: `auto`, `reweight_r`, or any other method's name.
       random_state: Fixes the split, the weights and the order of batches.
       reading: For `auto`, what a label that disagrees with the features is: `noise`, `overlap`
@@ -44,6 +49,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
       classes: Every class, where some have no example or differ only in case.
       encoder: A pretrained encoder's folder, or its name on huggingface.co: a DINOv2 for uint8
         pictures, which are otherwise read as pixels, or another BERT for a data frame's free text.
+      categorical: The columns that hold categories as numbers: names, or an array's positions.
       verbose: Whether to show progress bars.
 
     Attributes:
@@ -52,11 +58,12 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
       transition_interval_: (2, classes, classes), the low and high ends of 90% intervals. None
         unless the method is `auto`.
       label_issues_: A data frame with a row for each example, in input order.
+      learners_: The share of each learner that `model="auto"` chose. Otherwise empty.
     """
 
     def __init__(
         self,
-        model: str | nn.Module = "linear",
+        model: str | nn.Module | BaseEstimator = "auto",
         method: str = "auto",
         random_state: int | np.random.RandomState | None = 0,
         *,
@@ -67,6 +74,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         noise_rate: float | None = None,
         classes: ArrayLike | None = None,
         encoder: str | None = None,
+        categorical: Sequence[str | int] | None = None,
         verbose: bool = False,
     ) -> None:
         self.model = model
@@ -79,6 +87,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         self.noise_rate = noise_rate
         self.classes = classes
         self.encoder = encoder
+        self.categorical = categorical
         self.verbose = verbose
 
     def fit(
@@ -87,6 +96,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         y: ArrayLike,
         groups: ArrayLike | None = None,
         trusted: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Trains, and judges every label.
 
@@ -96,15 +106,17 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
           y: The noisy labels. Rows with None or NaN are left out of training.
           groups: Rows that share a group stay in one fold.
           trusted: A boolean mask of the rows whose labels have been checked.
+          sample_weight: How much each row counts in training the classifier. A row of weight 0 is
+            left out, and its label is still judged.
         """
-        setup = self._setup()
         if y is None:
             raise ValueError(
                 "TRevisionClassifier requires y to be passed, but the target y is None."
             )
         if not isinstance(y, list | tuple | pd.Series) or np.ndim(y) != 1:
             y = column_or_1d(y, warn=True)
-        X = self._checked(X, reset=True)
+        as_given = self._takes_as_given(X)
+        X = self._given(X, reset=True) if as_given else self._checked(X, reset=True)
         check_consistent_length(X, y, groups, trusted)
         labels = label_codes.encode(y, self.classes)
         codes = labels.codes
@@ -113,10 +125,12 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("trusted must be a boolean mask of rows that have a label.")
 
         checked = np.where(vouched, codes, -1)
-        examples = Examples(X, codes, labels.classes, groups=groups, checked=checked)
+        weights = None if sample_weight is None else _weights(sample_weight, codes)
+        examples = Examples(
+            X, codes, labels.classes, groups=groups, checked=checked, weights=weights
+        )
+        setup = self._setup(X, as_given)
         findings, trained, *_ = pipeline.learn(examples, setup, progress=self.verbose)
-        if hasattr(self, "feature_names_in_") and trained.featuriser.plan["kind"] == "array":
-            trained.featuriser.plan["columns"] = [{"name": n} for n in self.feature_names_in_]
         self._adopt(trained)
         self.label_issues_ = findings.label_issues
         # No error, so that a grid search may cross every method with every setting.
@@ -128,7 +142,10 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The clean posterior, (examples, classes)."""
         check_is_fitted(self)
-        posterior, notes = self._classifier.posterior(self._checked(X, reset=False), self.verbose)
+        check = (
+            self._given if self._classifier.featuriser.plan["kind"] == "given" else self._checked
+        )
+        posterior, notes = self._classifier.posterior(check(X, reset=False), self.verbose)
         for note in notes:
             warnings.warn(note, stacklevel=2)
         return posterior
@@ -170,8 +187,9 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
     def _adopt(self, trained: Classifier) -> None:
         self._classifier, self.classes_ = trained, trained.classes
         self.transition_, self.transition_interval_ = trained.transition, trained.interval
+        self.learners_ = dict(trained.about.get("learners", {}))
 
-    def _setup(self) -> pipeline.Setup:
+    def _setup(self, X: Any, as_given: bool) -> pipeline.Setup:
         recipe = Recipe(
             noise_rate=self.noise_rate,
             reading=self.reading,
@@ -179,17 +197,58 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             prior=self.prior,
             revisions=self.revisions,
         )
-        options = featurisers.Options()
-        if self.encoder:
-            options = featurisers.Options(text_encoder=self.encoder, picture_encoder=self.encoder)
+        options = featurisers.Options(
+            categorical=self._categorical(X) if self._declares else (),
+            names=tuple(getattr(self, "feature_names_in_", ())),
+            as_given=as_given,
+        )
+        if encoder := self.encoder:
+            options = dataclasses.replace(options, text_encoder=encoder, picture_encoder=encoder)
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
         return pipeline.Setup(self.method, recipe, {"name": self.model}, seed, seed, options)
+
+    @property
+    def _declares(self) -> bool:
+        return self.categorical is not None and len(self.categorical) > 0
+
+    def _categorical(self, frame: pd.DataFrame) -> tuple[str, ...]:
+        wanted = [str(name) for name in np.ravel(np.asarray(self.categorical, object))]
+        if absent := [name for name in wanted if name not in frame.columns.map(str)]:
+            raise ValueError(
+                f"categorical names {label_codes.listed(absent)}, and X has the columns "
+                f"{label_codes.listed(frame.columns, 30)}."
+            )
+        return tuple(wanted)
+
+    def _takes_as_given(self, X: Any) -> bool:
+        """Whether the model gets `X` itself, and not our features of it."""
+        model: Any = self.model
+        if not models.is_classifier(model) or self._declares or self.encoder:
+            return False
+        parts = (model, *model.get_params().values())
+        if scipy.sparse.issparse(X) or any(isinstance(part, Pipeline) for part in parts):
+            return True
+        if isinstance(X, pd.DataFrame):
+            return all(map(is_numeric_dtype, X.dtypes)) and not X.isna().any(axis=None)
+        values = np.asarray(X)
+        return values.ndim == 2 and values.dtype.kind in "biuf" and not np.isnan(values).any()
+
+    def _given(self, X: Any, *, reset: bool) -> Any:
+        """`X` in a form whose rows can be picked, and otherwise as it is."""
+        if scipy.sparse.issparse(X):
+            X = X.tocsr()
+        elif not isinstance(X, pd.DataFrame | pd.Series | np.ndarray):
+            texts = isinstance(X, list | tuple) and any(isinstance(row, str) for row in X)
+            X = np.asarray(X, object if texts else None)
+        if X.ndim == 2:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return X
 
     def _checked(self, X: Any, *, reset: bool) -> featurisers.Raw:
         """`X` after scikit-learn's checks, as the kind of input that the featuriser takes."""
         kind = None if reset else self._classifier.featuriser.plan["kind"]
         mixed = isinstance(X, pd.DataFrame) and not all(map(is_numeric_dtype, X.dtypes))
-        if kind == "table" or (reset and mixed):
+        if kind == "table" or (reset and (mixed or self._declares)):
             # A model from `trev fit` picks its columns out of any table.
             if reset or hasattr(self, "n_features_in_"):
                 validate_data(self, X, reset=reset, skip_check_array=True)
@@ -207,3 +266,14 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         if kind in ("pictures", "pixels") or (reset and self.encoder):
             return pictures.from_array(X) or X
         return X[..., None] if X.ndim == 3 and not models.is_own(self.model) else X
+
+
+def _weights(sample_weight: ArrayLike, codes: np.ndarray) -> np.ndarray:
+    weights = np.asarray(sample_weight, float)
+    if weights.shape != codes.shape:
+        raise ValueError(f"sample_weight has shape {weights.shape}, for {len(codes):,} examples.")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight must hold no negative, infinite or missing number.")
+    if len(np.unique(codes[(codes >= 0) & (weights > 0)])) < 2:
+        raise ValueError("The sample weights are zero for all examples, or for all but one class.")
+    return weights

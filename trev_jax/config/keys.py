@@ -17,11 +17,11 @@ from trev_jax.methods import Recipe
 # The keys of `data` for a user's own files. See docs/your-data.md.
 OWN_DATA = {
     **dict.fromkeys(("path", "label", "id", "group", "annotator"), ""),
-    **dict.fromkeys(("ignore", "text", "classes"), ()),
+    **dict.fromkeys(("ignore", "text", "categorical", "classes"), ()),
     **dict.fromkeys(("decimal", "encoder", "corrections", "probabilities"), ""),
     "encoding": "utf-8",
 }
-_NAME_LISTS = ("data.ignore", "data.text", "data.classes")
+_NAME_LISTS = ("data.ignore", "data.text", "data.categorical", "data.classes")
 
 
 def default_config() -> ConfigDict:
@@ -71,7 +71,7 @@ def default_config() -> ConfigDict:
 def own_data_config() -> ConfigDict:
     """The defaults for a user's own data, which `configs/custom.py` and `trev` share."""
     config = default_config()
-    config.method, config.data.name, config.model.name = "auto", "custom", "linear"
+    config.method, config.data.name, config.model.name = "auto", "custom", "auto"
     return config
 
 

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -33,6 +33,11 @@ class Stream(Protocol):
 
 # Images are uint8, (examples, height, width, channels). Anything else is float32.
 Inputs = np.ndarray | Stream
+
+
+def rows_of(raw: Any, rows: np.ndarray | slice) -> Any:
+    """These rows, by position, of an array, a sparse matrix or a pandas object; or of None."""
+    return None if raw is None else getattr(raw, "iloc", raw)[rows]
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,9 @@ class NoisyData:
       validation: The rows that choose epochs.
       groups: A number for each row; rows that share one stay on one side of any split.
       trusted: The user's trusted set.
+      weights: How much each row counts in training the classifier; their mean is 1.
+      raw: What the features leave out: each row's free text, or else the examples as the user gave
+        them, for a model that prepares them itself.
     """
 
     inputs: Inputs
@@ -107,6 +115,8 @@ class NoisyData:
     validation: np.ndarray
     groups: np.ndarray | None = None
     trusted: Trusted | None = None
+    weights: np.ndarray | None = None
+    raw: Any = None
 
     @functools.cached_property
     def checked(self) -> np.ndarray:

@@ -21,13 +21,17 @@ _ID_NAME = re.compile(r"(.*[ _.])?(id|index)|unnamed:? \d+|row(names)?", re.IGNO
 
 
 def plan(
-    frame: pd.DataFrame, free_text: Collection[str], decimal: str
+    frame: pd.DataFrame, free_text: Collection[str], decimal: str, categorical: Collection[str] = ()
 ) -> tuple[list[Plan], list[str]]:
     """The plans of the columns that can serve as features, and notes on the others."""
     plans, notes = [], []
     left_out: dict[str, list[str]] = {}
     for name, column in frame.items():
-        found = {"kind": "text"} if name in free_text else _plan(column, decimal)
+        found: Plan | str
+        if name in categorical:
+            found = _plan_category(_counts(cells.as_text(column)))
+        else:
+            found = {"kind": "text"} if name in free_text else _plan(column, decimal)
         if isinstance(found, str):
             left_out.setdefault(found, []).append(name)
         else:
@@ -79,16 +83,26 @@ def _plan(column: pd.Series, decimal: str) -> Plan | str:
             return _plan_numbers(column, "date", decimal)
         if cells.is_other_date(sample).mean() >= 0.9:
             return "their dates are not written year first, like 2024-01-31"
-    counts = _keys(text).value_counts().sort_index()
-    counts = counts.sort_values(ascending=False, kind="stable")
+    counts = _counts(text)
     varied = len(counts) > max(20, min(len(filled) / 4, 1000))
     # Chinese, Japanese and Thai put no spaces between words.
     words = filled.str.count("[ \u0e00-\u0e7f\u3040-\u9fff]").mean() + 1
     if (varied and words >= 2) or (len(counts) > MAX_CATEGORIES and words >= 4):
         return {"kind": "text"}
+    if len(counts) > max(20, 0.9 * len(filled)):
+        return "they look like ids"
+    return _plan_category(counts)
+
+
+def _counts(text: pd.Series) -> pd.Series:
+    """How often each category occurs, the commonest first."""
+    return _keys(text).value_counts().sort_index().sort_values(ascending=False, kind="stable")
+
+
+def _plan_category(counts: pd.Series) -> Plan | str:
     if len(counts) == 1:
         return "they are empty or constant"
-    if len(counts) > max(20, 0.9 * len(filled)) or counts.iloc[0] == 1:
+    if counts.iloc[0] == 1:
         return "they look like ids"
     return {"kind": "category", "categories": counts[counts > 1].index[:MAX_CATEGORIES].tolist()}
 

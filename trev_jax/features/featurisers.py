@@ -1,7 +1,7 @@
 """From arrays, sparse matrices, tables and pictures to what a network takes."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -38,6 +38,9 @@ class Options:
       picture_encoder: The same for a DINOv2; or None, for the pixels themselves.
       side: The side to which pictures are resized.
       streams: Whether pixels may stay in their files, if they are many.
+      categorical: Columns to read as categories, though they hold numbers.
+      names: The names of an array's columns, if it came from a data frame.
+      as_given: Whether the model prepares the inputs itself, so that no features are made.
     """
 
     text: tuple[str, ...] = ()
@@ -46,6 +49,9 @@ class Options:
     picture_encoder: str | None = dinov2.DEFAULT
     side: int = 0
     streams: bool = False
+    categorical: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    as_given: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ class Featuriser:
     """A fitted way to turn inputs into standardised float32 features, or uint8 pixels.
 
     Attributes:
-      plan: JSON. Its `kind` is array, table, pictures or pixels.
+      plan: JSON. Its `kind` is array, table, pictures, pixels or given.
       arrays: The `mean` and `scale` of each feature, and a wide sparse matrix's `components`.
     """
 
@@ -72,10 +78,37 @@ class Featuriser:
 
     def transform(self, inputs: Raw, progress: bool = False) -> tuple[np.ndarray, list[str]]:
         """The features of new inputs, and notes on cells that could not be read."""
+        if self.plan["kind"] == "given":
+            return _no_features(inputs), []
         if self.gives_pixels and isinstance(inputs, Pictures):
             return _pixels(inputs, self.plan["side"], progress), []
         blocks, notes = _raw(self.plan, self.arrays, inputs, progress)
         return self._standardise(blocks), notes
+
+    def raw(self, inputs: Any) -> Any:
+        """What the features leave out: each row's free text, the inputs as given, or None."""
+        if self.plan["kind"] == "given":
+            return inputs
+        names = [own["name"] for own in self.plan.get("columns", ()) if own.get("kind") == "text"]
+        if not names:
+            return None
+        first, *others = (cells.as_text(inputs.rename(columns=str)[name]) for name in names)
+        return sum((" " + other for other in others), first).to_numpy(object)
+
+    def by_column(self, features: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
+        """The name and the features of each column of a table or matrix, but for free text."""
+        if self.plan["kind"] == "array" and features.ndim == 2 and "components" not in self.arrays:
+            names = self.columns or [f"column {number}" for number in range(features.shape[1])]
+            yield from zip(names, features.T[..., None], strict=True)
+        elif self.plan["kind"] == "table":
+            plans = self.plan["columns"]
+            widths = [len(own.get("categories", "")) or 1 + own.get("gaps", 0) for own in plans]
+            texts, start = [own["kind"] == "text" for own in plans], 0
+            encoded = (features.shape[1] - sum(widths)) // max(sum(texts), 1) + 1
+            for own, width, text in zip(plans, widths, texts, strict=True):
+                if not text:
+                    yield own["name"], features[:, start : start + width - own.get("gaps", 0)]
+                start += encoded if text else width
 
     def _standardise(self, blocks: list[np.ndarray]) -> np.ndarray:
         mean, scale = self.arrays["mean"], self.arrays["scale"]
@@ -103,6 +136,8 @@ def fit(
       The featuriser, the features of every row, and notes on what was left out or unreadable.
     """
     options = options or Options()
+    if options.as_given:
+        return Featuriser({"kind": "given"}, {}), _no_features(inputs), []
     chosen = slice(None) if rows is None or rows.all() else np.flatnonzero(rows)
     plan, arrays, notes = _plan(inputs, options, chosen)
     if plan["kind"] == "pixels" and isinstance(inputs, Pictures):
@@ -126,6 +161,10 @@ def fit(
     return featuriser, featuriser._standardise(blocks), notes + unread
 
 
+def _no_features(inputs: Any) -> np.ndarray:
+    return np.zeros((inputs.shape[0], 0), np.float32)
+
+
 def _plan(
     inputs: Raw, options: Options, rows: np.ndarray | slice
 ) -> tuple[dict[str, Any], dict[str, np.ndarray], list[str]]:
@@ -137,12 +176,14 @@ def _plan(
     if isinstance(inputs, pd.DataFrame):
         frame = inputs.iloc[rows].rename(columns=str)
         decimal = options.decimal or cells.decimal_mark(frame, None)
-        plans, notes = columns.plan(frame, options.text, decimal)
+        plans, notes = columns.plan(frame, options.text, decimal, options.categorical)
         plan = {"kind": "table", "columns": plans, "decimal": decimal}
         if any(column["kind"] == "text" for column in plans):
             plan["encoder"] = options.text_encoder
         return plan, {}, notes
     plan = {"kind": "array", "shape": list(inputs.shape[1:])}
+    if options.names:
+        plan["columns"] = [{"name": name} for name in options.names]
     if scipy.sparse.issparse(inputs) and inputs.shape[1] > _WIDEST_SPARSE:
         limits.check("The matrix has", inputs.shape[1], "columns", limits.ARRAY_VALUES // 256)
         matrix = scipy.sparse.csr_array(inputs, dtype=float)[rows]

@@ -11,6 +11,8 @@ from flax import traverse_util
 from trev_jax.io import storage
 
 _KEY = "trev_jax"
+# Version 2 adds blends, and the model name `auto`. A file of version 1 is read in the same way.
+_VERSION = 2
 
 
 class Stored(NamedTuple):
@@ -22,7 +24,7 @@ class Stored(NamedTuple):
 
 def write(path: Path, stored: Stored) -> None:
     """Writes the file whole, with the format version."""
-    header = json.dumps({"format_version": storage.FORMAT_VERSION, **stored.header}, default=str)
+    header = json.dumps({"format_version": _VERSION, **stored.header}, default=str)
     flat = traverse_util.flatten_dict(stored.arrays, sep="/")
     flat = {key: np.asarray(array, order="C") for key, array in flat.items()}
     storage.write_whole(path, safetensors.numpy.save(flat, {_KEY: header}))
@@ -38,5 +40,5 @@ def read(path: Path) -> Stored:
         flat = safetensors.numpy.load(path.read_bytes())
     except (safetensors.SafetensorError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or is no saved model: {error}") from None
-    storage.check_version(header, path)
+    storage.check_version(header, path, _VERSION)
     return Stored(header, traverse_util.unflatten_dict(flat, sep="/"))

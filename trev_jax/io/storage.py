@@ -59,13 +59,13 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
-def check_version(content: Any, path: Path) -> None:
+def check_version(content: Any, path: Path, newest: int = FORMAT_VERSION) -> None:
     """Refuses content that is not ours, or that a later release wrote."""
     version = content.get("format_version") if isinstance(content, dict) else None
     if not isinstance(version, int):
         raise ValueError(f"{path} was not written by trev_jax: it has no format version.")
-    if version > FORMAT_VERSION:
+    if version > newest:
         raise ValueError(
             f"{path} has format version {version}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade trev_jax."
+            f"{newest}. Upgrade trev_jax."
         )

@@ -133,12 +133,15 @@ class Method:
       reads: Which it reads of the settings that only some methods do. None if that is unknown.
       section: Its own keys, which the config holds under its name.
       holds_inputs: Whether with this network it needs all examples in memory.
+      for_model: Given the model and the classes, a method to run in its place that brings its own
+        learners. None if the model is simply the network to train.
     """
 
     run: Callable[[Trainer, Recipe], Result]
     reads: tuple[str, ...] | None = ()
     section: Callable[..., Section] | None = None
     holds_inputs: Callable[[Network], bool] = lambda _: False
+    for_model: Callable[[Any, np.ndarray], "Method | None"] = lambda *_: None
 
     def __call__(self, trainer: Trainer, recipe: Recipe) -> Result:
         return self.run(trainer, recipe)

@@ -33,6 +33,8 @@ class Named(NamedTuple):
 
 _NAMED = {
     "linear": Named(functools.partial(MLP, hidden=()), 32, options=("use_bias",)),
+    # A method that can choose its learners does so. To the others this is the linear model.
+    "auto": Named(functools.partial(MLP, hidden=()), 32, options=("use_bias",)),
     "mlp": Named(MLP, 32, options=("hidden", "use_bias")),
     "lenet": Named(LeNet, 32, side=32),
     "resnet8": Named(resnet.resnet8, 4, side=32),
@@ -47,6 +49,11 @@ NAMES = tuple(_NAMED)
 def is_own(model: Any) -> bool:
     """Whether `model` is a user's network, and not one of `NAMES`."""
     return model not in NAMES
+
+
+def is_classifier(model: Any) -> bool:
+    """Whether `model` has scikit-learn's interface, and so is no network."""
+    return not isinstance(model, type) and hasattr(model, "fit") and hasattr(model, "get_params")
 
 
 def pixel_side(model: Any) -> int:
@@ -102,7 +109,8 @@ def _own_module(model: Any, num_classes: int) -> nn.Module:
             raise ValueError(f"{model} must take num_classes alone: {error}") from None
     if not isinstance(model, nn.Module):
         raise ValueError(
-            f"The model must be a name or an instance of flax.linen.Module, not {model!r:.80}. "
-            "An NNX module becomes one with flax.nnx.bridge.to_linen."
+            f"The model must be a name, or an instance of flax.linen.Module or of a scikit-learn "
+            f"classifier, not {model!r:.80}. An NNX module becomes a linen one with "
+            "flax.nnx.bridge.to_linen."
         )
     return model

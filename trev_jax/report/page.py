@@ -102,7 +102,7 @@ def _suspects(findings: Findings, issues: pd.DataFrame) -> list[dict[str, Any]]:
         carried = [
             (name, cell)
             for name, cell in row.items()
-            if name not in _OWN_COLUMNS and pd.notna(cell)
+            if name not in _OWN_COLUMNS and pd.notna(cell) and cell is not False
         ]
         suspect: dict[str, Any] = {"row": row, "carried": carried, "picture": None, "cells": []}
         if isinstance(example, np.ndarray):

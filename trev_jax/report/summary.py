@@ -38,6 +38,8 @@ def _figures(results: Mapping[str, Any]) -> list[str]:
         first = results.get("transition_error_initial")
         before = "" if first is None else f" (first estimate: {first:.4f})"
         lines.append(f"Error of T: {error:.4f}{before}")
+    if shares := results.get("learners"):
+        lines.append("Learners: " + ", ".join(f"{name} {own:.0%}" for name, own in shares.items()))
     flagged, unlabelled = results["num_label_issues"], results["num_unlabelled"]
     labelled = results["num_examples"] - unlabelled
     lines.append(f"Labels likely wrong: {flagged:,} of {labelled:,} ({flagged / labelled:.1%})")

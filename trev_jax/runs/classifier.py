@@ -9,14 +9,18 @@ import numpy as np
 from scipy.special import softmax
 from tqdm import tqdm
 
+from trev_jax.data.dataset import rows_of
 from trev_jax.data.user.pictures import Pictures
 from trev_jax.features.featurisers import Featuriser, Raw
 from trev_jax.io import saved_model, storage
 from trev_jax.io.saved_model import Stored
+from trev_jax.training.blend import BlendPredictor
 from trev_jax.training.predictor import NetworkPredictor, Predictor
 
 # What a saved model can hold. A file that names no kind holds a network.
-PREDICTORS: dict[str, type[Predictor]] = {NetworkPredictor.kind: NetworkPredictor}
+PREDICTORS: dict[str, type[Predictor]] = {
+    own.kind: own for own in (NetworkPredictor, BlendPredictor)
+}
 _ROWS_A_TICK, _PICTURES_A_TICK = 2048, 128
 
 
@@ -45,12 +49,12 @@ class Classifier:
         if self.featuriser.gives_pixels and isinstance(inputs, Pictures):
             # Pixels are large, so pictures are resized a part at a time.
             ticks = _ticks(len(inputs), _PICTURES_A_TICK, progress)
-            parts = (self.featuriser.transform(inputs[rows])[0] for rows in ticks)
+            logits = [self.predictor.logits(self.featuriser.transform(inputs[r])[0]) for r in ticks]
             notes: list[str] = []
         else:
             features, notes = self.featuriser.transform(inputs, progress)
-            parts = (features[rows] for rows in _ticks(len(features), _ROWS_A_TICK, progress))
-        logits = [self.predictor.logits(part) for part in parts]
+            raw, ticks = self.featuriser.raw(inputs), _ticks(len(features), _ROWS_A_TICK, progress)
+            logits = [self.predictor.logits(features[rows], rows_of(raw, rows)) for rows in ticks]
         return softmax(np.concatenate(logits).astype(float), axis=1), notes
 
     def save(self, path: Path) -> None:

@@ -1,13 +1,15 @@
 """Labelled examples as the pipeline takes them, and the part of them that a method sees."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from trev_jax.data import split
-from trev_jax.data.dataset import Inputs, NoisyData, Trusted
+from trev_jax.data.copies import Copies
+from trev_jax.data.dataset import Inputs, NoisyData, Trusted, rows_of
 from trev_jax.features.featurisers import Featuriser, Raw
 
 
@@ -24,6 +26,7 @@ class Examples:
       checked: The class that the user vouches for, or -1. These rows may have been hand-picked.
       trusted: In place of `checked`, a trusted set that comes with the data.
       featuriser: What made `inputs`, if they are a network's inputs already.
+      weights: How much each example counts in training the classifier.
     """
 
     inputs: Raw | Inputs
@@ -34,19 +37,43 @@ class Examples:
     checked: np.ndarray | None = None
     trusted: Trusted | None = None
     featuriser: Featuriser | None = None
+    weights: np.ndarray | None = None
+
+    @property
+    def learned(self) -> np.ndarray:
+        """Which examples a method gets: those with a label and some weight."""
+        return (self.codes >= 0) & (True if self.weights is None else self.weights > 0)
 
     def noisy_data(
-        self, features: Inputs, validation_share: float, rng: np.random.Generator
+        self,
+        features: Inputs,
+        validation_share: float,
+        rng: np.random.Generator,
+        raw: Any = None,
+        copies: Copies | None = None,
     ) -> NoisyData:
-        """The labelled examples as `features`, split for training."""
-        rows = slice(None) if (self.codes >= 0).all() else self.codes >= 0
+        """The `learned` examples as `features` and `raw`, split for training."""
+        rows = slice(None) if self.learned.all() else self.learned
         features, codes, trusted = features[rows], self.codes[rows], self.trusted
         if self.checked is not None and (known := np.flatnonzero(self.checked[rows] >= 0)).size:
             truth = self.checked[rows][known]
             trusted = Trusted(features[known], truth, codes[known], random_sample=False, rows=known)
-        groups = None if self.groups is None else _numbered(np.asarray(self.groups, object)[rows])
-        parts = split.hold_out(len(codes), validation_share, rng, groups)
-        return NoisyData(features, codes, len(self.classes), *parts, groups=groups, trusted=trusted)
+        groups = None if self.groups is None else _numbered(np.asarray(self.groups, object))
+        groups = copies.merged(groups) if copies else groups
+        groups = None if groups is None else pd.factorize(groups[rows])[0]
+        weights = None
+        if self.weights is not None and np.ptp(own := self.weights[rows]):
+            weights = own / own.mean()
+        return NoisyData(
+            features,
+            codes,
+            len(self.classes),
+            *split.hold_out(len(codes), validation_share, rng, groups),
+            groups=groups,
+            trusted=trusted,
+            weights=weights,
+            raw=rows_of(raw, rows),
+        )
 
 
 def _numbered(groups: np.ndarray) -> np.ndarray:

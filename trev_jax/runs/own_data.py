@@ -14,8 +14,8 @@ from ml_collections import ConfigDict
 from tqdm import tqdm
 
 from trev_jax import models
-from trev_jax.config import typed
-from trev_jax.data import labels
+from trev_jax.config import keys, typed
+from trev_jax.data import copies, labels
 from trev_jax.data.labels import Labels
 from trev_jax.data.user import corrections, limits, probabilities, source, tables
 from trev_jax.data.user.pictures import Pictures
@@ -28,6 +28,11 @@ from trev_jax.runs.classifier import Classifier
 from trev_jax.runs.examples import Examples
 from trev_jax.runs.workdir import Workdir
 from trev_jax.transition.issues import vouch
+
+_OLD_DEFAULT = (
+    "This workdir was made when the default model was linear, and keeps that model. For today's "
+    "default, name a new workdir."
+)
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,25 @@ def run(config: ConfigDict, folder: Path | None, *, progress: bool) -> dict[str,
     digest = hashlib.sha256(data.source.fingerprint() + data.corrected.tobytes())
     digest.update(b"" if table is None else np.ascontiguousarray(table).data)
     fingerprint = digest.hexdigest()
-    folder = folder or workdirs.default(data.source.path.resolve().stem, config, fingerprint)
-    workdir = Workdir(folder, config, fingerprint)
+    place = functools.partial(workdirs.default, data.source.path.resolve().stem, data=fingerprint)
+    earlier, told = keys.complete(config), []
+    earlier.model.name = "linear"
+    if config.model.name == "auto" and workdirs.predates_auto(folder or place(earlier)):
+        config, told = earlier, [_OLD_DEFAULT] if table is None else []
+    workdir = Workdir(folder or place(config), config, fingerprint)
+    results = _complete(workdir, config, data, table, notes, progress)
+    return {**results, "notes": [*results.get("notes", ()), *told]}
+
+
+def _complete(
+    workdir: Workdir,
+    config: ConfigDict,
+    data: _Data,
+    table: np.ndarray | None,
+    notes: list[str],
+    progress: bool,
+) -> dict[str, Any]:
+    """The workdir's results, after whatever work is left."""
     if workdir.has(storage.MODEL) if table is None else workdir.has():
         return workdir.results()
 
@@ -125,8 +147,15 @@ def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None,
 def _options(config: ConfigDict, found: source.Source) -> featurisers.Options:
     flags = config.data
     columns = list(found.inputs) if isinstance(found.inputs, pd.DataFrame) else []
-    text = tuple(tables.find(name, columns, found.path) for name in flags.text)
-    options = functools.partial(featurisers.Options, text, flags.decimal, side=flags.image_size)
+    text, categorical = (
+        tuple(tables.find(name, columns, found.path) for name in names)
+        for names in (flags.text, flags.categorical)
+    )
+    if both := set(text) & set(categorical):
+        raise ValueError(f"{labels.listed(both)} cannot be both free text and a category.")
+    options = functools.partial(
+        featurisers.Options, text, flags.decimal, side=flags.image_size, categorical=categorical
+    )
     if (side := models.pixel_side(config.model.name)) or flags.encoder == "none":
         if not isinstance(found.inputs, Pictures):
             raise ValueError(f"{found.path} holds no pictures. Use the model linear or mlp.")
@@ -192,6 +221,8 @@ def _for_the_owner(findings: Findings, data: _Data, notes: list[str]) -> Finding
     for role in ("id", "annotator"):
         if role in roles:
             issues[corrections.carried_name(roles[role])] = roles[role].to_numpy(object)
+    # The released columns keep their places.
+    issues = issues[sorted(issues, key=lambda name: name in copies.COLUMNS)]
     annotators = None
     if "annotator" in roles:
         who = roles["annotator"].astype("string").fillna("").str.strip()

@@ -15,12 +15,14 @@ from scipy.special import softmax
 
 from trev_jax import methods, models
 from trev_jax.config import typed
-from trev_jax.data import labels
+from trev_jax.data import copies, labels
 from trev_jax.data.augment import IMAGENET, Pipeline
-from trev_jax.data.dataset import Inputs, NoisyData
-from trev_jax.features import featurisers
+from trev_jax.data.copies import Copies
+from trev_jax.data.dataset import Inputs, NoisyData, rows_of
+from trev_jax.features import featurisers, giveaways
 from trev_jax.features.featurisers import Featuriser
 from trev_jax.methods import Recipe, Result, Trainer
+from trev_jax.methods.base import Method
 from trev_jax.models.network import Network
 from trev_jax.report.findings import Findings
 from trev_jax.runs.classifier import Classifier
@@ -76,9 +78,11 @@ class Setup:
         options = dict(self.architecture)
         return models.build(options.pop("name"), num_classes, self.preparation, **options)
 
-    def split(self, examples: Examples, features: Inputs) -> NoisyData:
+    def split(
+        self, examples: Examples, features: Inputs, raw: Any = None, twins: Copies | None = None
+    ) -> NoisyData:
         rng = np.random.default_rng(self.split_seed)
-        return examples.noisy_data(features, self.validation_share, rng)
+        return examples.noisy_data(features, self.validation_share, rng, raw, twins)
 
 
 class Outcome(NamedTuple):
@@ -107,15 +111,22 @@ def learn(
       progress: Whether to show progress bars.
       on_features: Called once the features are made.
     """
-    method, classes = methods.get(setup.method), examples.classes
-    network = setup.network(len(classes))
+    classes = examples.classes
+    method, network = _method_and_network(setup, classes)
     options = dataclasses.replace(setup.features, streams=not method.holds_inputs(network))
     featuriser, features, notes = _featurise(examples, options, progress)
     if featuriser.gives_pixels and not (network.pipeline.mean or network.pipeline.std):
         pipeline = dataclasses.replace(network.pipeline, mean=IMAGENET.mean, std=IMAGENET.std)
         network = dataclasses.replace(network, pipeline=pipeline)
-    network.check(features, len(classes))
-    data = setup.split(examples, features)
+    if not options.as_given:
+        network.check(features, len(classes))
+    raw, twins = featuriser.raw(examples.inputs), None
+    # A public set stays as published. A stream would have to be read once more.
+    if not examples.featuriser and isinstance(features, np.ndarray):
+        twins = copies.find(copies.stand_in(raw) if options.as_given else features, examples.codes)
+        notes += twins.notes() if twins else []
+        notes += giveaways.notes(featuriser.by_column(features), examples.codes)
+    data = setup.split(examples, features, raw, twins)
     on_features()
 
     trainer = Trainer(
@@ -130,8 +141,9 @@ def learn(
     result = method(trainer, setup.recipe)
     predictor = _predictor(result, setup, network)
 
-    posterior = _of_every_example(result.posterior, predictor, features, examples.codes)
+    posterior = _of_every_example(result.posterior, predictor, features, raw, examples.learned)
     judged = issues.label_issues(posterior, examples.codes, result.transition, classes)
+    judged = judged.assign(**twins.columns()) if twins else judged
     findings = Findings(
         title=examples.title,
         method=setup.method,
@@ -147,11 +159,24 @@ def learn(
         scores=result.facts,
         notes=[*notes, *result.notes, *_caveats(result, data, posterior, classes)],
     )
-    about = {"parameters": {"method": setup.method}}
+    about = {"parameters": {"method": setup.method}, "learners": result.facts.get("learners", {})}
     classifier = Classifier(
         classes, featuriser, predictor, result.transition, result.interval, about
     )
     return Outcome(findings, classifier, data, result)
+
+
+def _method_and_network(setup: Setup, classes: np.ndarray) -> tuple[Method, Network]:
+    method, model = methods.get(setup.method), setup.architecture["name"]
+    bound = method.for_model(model, classes)
+    if not models.is_classifier(model):
+        return bound or method, setup.network(len(classes))
+    if not bound:
+        raise ValueError(
+            f"The method {setup.method} trains a network, and {type(model).__name__} is none. Use "
+            "the default method, or the model linear or mlp."
+        )
+    return bound, models.build("linear", len(classes))  # Every trainer has a network.
 
 
 def _featurise(
@@ -159,7 +184,7 @@ def _featurise(
 ) -> tuple[Featuriser, Inputs, list[str]]:
     if examples.featuriser:
         return examples.featuriser, cast(Inputs, examples.inputs), []
-    return featurisers.fit(examples.inputs, options, examples.codes >= 0, progress)
+    return featurisers.fit(examples.inputs, options, examples.learned, progress)
 
 
 def _predictor(result: Result, setup: Setup, network: Network) -> Predictor:
@@ -169,14 +194,14 @@ def _predictor(result: Result, setup: Setup, network: Network) -> Predictor:
 
 
 def _of_every_example(
-    posterior: np.ndarray, predictor: Predictor, features: Inputs, codes: np.ndarray
+    posterior: np.ndarray, predictor: Predictor, features: Inputs, raw: Any, learned: np.ndarray
 ) -> np.ndarray:
-    """Extends the method's posterior to the examples that had no label."""
-    if not (unlabelled := codes < 0).any():
+    """Extends the method's posterior to the examples that it did not get."""
+    if learned.all():
         return posterior
-    whole = np.empty((len(codes), posterior.shape[1]), posterior.dtype)
-    whole[~unlabelled] = posterior
-    whole[unlabelled] = softmax(predictor.logits(features[unlabelled]), axis=1)
+    whole = np.empty((len(learned), posterior.shape[1]), posterior.dtype)
+    whole[learned] = posterior
+    whole[~learned] = softmax(predictor.logits(features[~learned], rows_of(raw, ~learned)), axis=1)
     return whole
 
 

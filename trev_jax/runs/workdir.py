@@ -102,6 +102,15 @@ def default(name: str, config: ConfigDict, data: str) -> Path:
     return Path("runs") / f"{re.sub(r'[^A-Za-z0-9_.-]+', '_', name)}-{digest.hexdigest()[:8]}"
 
 
+def predates_auto(folder: Path) -> bool:
+    """Whether a release whose default model was `linear` made this workdir with that model."""
+    if not (folder / "config.json").is_file():
+        return False
+    stored = keys.flatten(storage.read_json(folder / "config.json"))
+    # That key came with the model `auto`.
+    return stored.get("model.name") == "linear" and "data.categorical" not in stored
+
+
 @contextlib.contextmanager
 def claim(folder: Path, config: ConfigDict, data: str) -> Iterator[None]:
     """Holds `folder` for this run. Refuses one of another run, and then changes nothing in it."""

@@ -7,7 +7,7 @@ Inside a block the examples are the last axis, along which XLA works in whole ve
 
 import functools
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -86,6 +86,51 @@ class Features(NamedTuple):
             logits[rows] = np.asarray(_logits(models[fold], inputs)).T[: len(rows)]
         return logits
 
+    def solve(
+        self,
+        weights: np.ndarray,
+        learners: Sequence[list[int]],
+        targets: np.ndarray,
+        soft: bool,
+        penalty: float,
+        row_weights: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, int]:
+        """Minimises each model's summed loss plus `penalty / 2` times its squared weights.
+
+        Args:
+          weights: Where to start.
+          learners: For each fold, the models that train on it.
+          targets: (examples, classes): soft labels, or evidence.
+          soft: Whether the loss is the cross-entropy of soft labels, or the forward loss.
+          penalty: The strength of the L2 penalty.
+          row_weights: What each example's loss is multiplied by.
+
+        Returns:
+          The weights, and the number of passes over the examples.
+        """
+        folds: list[list[tuple]] = [[] for _ in learners]
+        for fold, rows, inputs in self.blocks:
+            counts = np.zeros(len(inputs), np.float32)
+            counts[: len(rows)] = 1 if row_weights is None else row_weights[rows]
+            own = targets.T[:, np.resize(rows, len(inputs))].astype(np.float32)
+            folds[fold].append((inputs, *jax.device_put((own, counts))))
+
+        def loss_and_gradient(now: np.ndarray) -> tuple[float, np.ndarray]:
+            total, gradient, pending = 0.0, np.zeros_like(now), []
+            for models, blocks in zip(learners, folds, strict=True):
+                own = now[models].astype(np.float32)
+                own, sums = jax.device_put((own, (np.float32(0), np.zeros_like(own))))
+                for block in blocks:
+                    sums = _add_block(sums, own, *block, soft)
+                pending.append(sums)
+            for models, (loss, slope) in zip(learners, jax.device_get(pending), strict=True):
+                total += float(loss)
+                gradient[models] += slope
+            return total, gradient
+
+        terms = sum(len(learners[block.fold]) * len(block.rows) for block in self.blocks)
+        return descend(loss_and_gradient, weights, self.scatter, penalty, len(targets), terms)
+
 
 def _principal_axes(inputs: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if inputs.shape[1] <= len(inputs):
@@ -112,16 +157,21 @@ def _logits(weights: jax.Array, inputs: jax.Array) -> jax.Array:
 
 @jax.jit
 def _add_block(
-    sums: tuple, weights: jax.Array, inputs: jax.Array, targets: jax.Array, count: int, soft: bool
+    sums: tuple,
+    weights: jax.Array,
+    inputs: jax.Array,
+    targets: jax.Array,
+    counts: jax.Array,
+    soft: bool,
 ) -> tuple:
-    """Adds the loss of a block's first `count` examples, and its gradient, to their sums."""
+    """Adds the loss of a block's examples, each `counts` times, and its gradient to their sums."""
 
     def total(weights: jax.Array) -> jax.Array:
         logits = _logits(weights, inputs)
         # Both losses are computed, which costs less than compiling the block twice.
         cross_entropy = optax.softmax_cross_entropy(logits, targets[None], axis=1)
         each = jnp.where(soft, cross_entropy, losses.of_evidence(logits, targets, axis=1))
-        return jnp.where(jnp.arange(len(inputs)) < count, each, 0).sum()
+        return (counts * each).sum()
 
     loss, gradient = jax.value_and_grad(total)(weights)
     return sums[0] + loss, sums[1] + gradient
@@ -133,58 +183,31 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
-def solve(
-    features: Features,
+def descend(
+    loss_and_gradient: Callable[[np.ndarray], tuple[float, np.ndarray]],
     weights: np.ndarray,
-    learners: Sequence[list[int]],
-    targets: np.ndarray,
-    soft: bool,
+    scatter: np.ndarray,
     penalty: float,
+    count: int,
+    terms: int,
 ) -> tuple[np.ndarray, int]:
-    """Minimises each model's summed loss plus `penalty / 2` times its squared weights.
-
-    Args:
-      features: The examples.
-      weights: Where to start.
-      learners: For each fold, the models that train on it.
-      targets: (examples, classes): soft labels, or evidence.
-      soft: Whether the loss is the cross-entropy of soft labels, or the forward loss of evidence.
-      penalty: The strength of the L2 penalty.
-
-    Returns:
-      The weights, and the number of passes over the examples.
-    """
-    count, classes = targets.shape
-    penalties = np.append(np.full(len(features.scatter), penalty), 0.01)
+    """Minimises a sum of `terms` losses on `count` examples, plus the penalty, from `weights`."""
+    penalties = np.append(np.full(len(scatter), penalty), 0.01)
     # Roughly the root of the inverse Hessian, which is diagonal along the principal axes.
-    scale = (0.1 / classes * np.append(features.scatter, count) + penalties) ** -0.5
+    scale = (0.1 / weights.shape[1] * np.append(scatter, count) + penalties) ** -0.5
     # SciPy's first step has length 1, and that is to be about a useful one.
     scale *= count**0.5 / 5
-    folds: list[list[tuple]] = [[] for _ in learners]
-    for fold, rows, inputs in features.blocks:
-        own = targets.T[:, np.resize(rows, len(inputs))].astype(np.float32)
-        folds[fold].append((inputs, jax.device_put(own), len(rows)))
 
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
-        now, pending = point.reshape(weights.shape) * scale, []
-        for models, blocks in zip(learners, folds, strict=True):
-            own = now[models].astype(np.float32)
-            own, sums = jax.device_put((own, (np.float32(0), np.zeros_like(own))))
-            for block in blocks:
-                sums = _add_block(sums, own, *block, soft)
-            pending.append(sums)
-        value, gradient = (penalties * now**2).sum() / 2, penalties * now
-        for models, (loss, slope) in zip(learners, jax.device_get(pending), strict=True):
-            value += loss
-            gradient[models] += slope
-        return value, (gradient * scale).ravel()
+        now = point.reshape(weights.shape) * scale
+        loss, slope = loss_and_gradient(now)
+        return loss + (penalties * now**2).sum() / 2, ((slope + penalties * now) * scale).ravel()
 
     values: list[float] = []
-    least_gain = _TOLERANCE * sum(len(learners[b.fold]) * len(b.rows) for b in features.blocks)
 
     def stop_when_flat(intermediate_result: OptimizeResult) -> None:
         values.append(intermediate_result.fun)
-        if len(values) > 3 and values[-2] - values[-1] < least_gain:
+        if len(values) > 3 and values[-2] - values[-1] < _TOLERANCE * terms:
             raise StopIteration
 
     start, options = (weights / scale).ravel(), {"maxfun": _MOST_PASSES}

@@ -27,8 +27,8 @@ class Predictor(Protocol):
     def model(self) -> Any:
         """The estimator's `model` that trains one like it."""
 
-    def logits(self, inputs: Inputs) -> np.ndarray:
-        """(examples, classes), from the featuriser's output."""
+    def logits(self, inputs: Inputs, raw: Any = None) -> np.ndarray:
+        """(examples, classes), from the featuriser's `transform` and its `raw`."""
 
     def stored(self) -> Stored:
         """Its entries of the saved model's header, and its arrays."""
@@ -57,7 +57,7 @@ class NetworkPredictor:
     def model(self) -> Any:
         return self.architecture["name"]
 
-    def logits(self, inputs: Inputs) -> np.ndarray:
+    def logits(self, inputs: Inputs, raw: Any = None) -> np.ndarray:
         return predict_logits(self.network, self.variables, inputs)
 
     def stored(self) -> Stored:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import softmax
 from tqdm.auto import tqdm
 
-from trev_jax.data.dataset import Labelled, NoisyData
+from trev_jax.data.dataset import Labelled, NoisyData, rows_of
 from trev_jax.models.network import Network
 from trev_jax.training import checkpoint, lockstep, process, step
 from trev_jax.training.checkpoint import Checkpoints, Epoch, Progress
@@ -182,7 +182,7 @@ class Trainer:
         self, stage: Stage, epoch: int, state: TrainState, labels: jax.Array, tick: Callable
     ) -> tuple[TrainState, float]:
         feed, rng = self._feed, self.rng(stage.name, epoch)
-        order = feed.batched(rng.permutation(self.data.train))
+        order = feed.batched(rng.permutation(self._drawn(rng)))
         steps = len(order)
         plan = step.Plan(
             rows=order,
@@ -208,11 +208,21 @@ class Trainer:
                 tick(count_done)
         return state, total / steps
 
+    def _drawn(self, rng: np.random.Generator) -> np.ndarray:
+        """An epoch's rows. Each comes as often as its weight says, to within one."""
+        rows = self.data.train
+        if self.data.weights is None:
+            return rows
+        ends = self.data.weights[rows].cumsum()
+        points = (np.arange(len(rows)) + rng.random()) * (ends[-1] / len(rows))
+        return rows[ends[:-1].searchsorted(points, "right")]
+
     def _validator(self, clean: Labelled | None) -> Callable[[Model], tuple[float, float]]:
         """Makes the function that gives a model's validation loss and error."""
+        weights = None
         if clean is None:
             feed, rows = self._feed, self.data.validation
-            labels = self.data.labels[rows]
+            labels, weights = self.data.labels[rows], rows_of(self.data.weights, rows)
         else:
             feed = Feed(clean.inputs, self._feed.batch_size, self._feed.devices)
             rows, labels = np.arange(len(clean.labels)), clean.labels
@@ -226,7 +236,10 @@ class Trainer:
                 noisy = posterior @ matrix
                 loss = evidence.forward_loss(posterior, evidence.of_labels(labels, matrix))
                 loss += np.log(noisy.sum(axis=1))
-            return float(loss.mean()), float((noisy.argmax(axis=1) != labels).mean())
+            wrong = noisy.argmax(axis=1) != labels
+            return float(np.average(loss, weights=weights)), float(
+                np.average(wrong, weights=weights)
+            )
 
         return validate
 

@@ -1,11 +1,12 @@
 """The likeliest T together with a temperature and a bias for a classifier's logits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
 
-from trev_jax.transition import evidence, likelihood
+from trev_jax.transition import evidence, likelihood, tuned
 from trev_jax.transition.priors import Prior
 
 
@@ -22,7 +23,8 @@ def calibrate(
     weights = likelihood.posterior(likelihood.softmax(logits), labels, transition)
     counts = evidence.tally(weights, labels)
     even = prior.target_strength(counts) * prior.allowed
-    objective = Objective(logits, labels, prior.allowed, even)
+    sharing = 0.0 if prior.kind == "none" else tuned.RATE_NATS
+    objective = Objective(logits, labels, prior.allowed, even, sharing)
     sizes = (counts + even + eye).sum(1, keepdims=True)
     roots = 2 * np.sqrt((transition + 1e-4 * prior.allowed) * sizes)
     start = np.r_[np.zeros(classes + 1), roots.ravel()]
@@ -30,6 +32,28 @@ def calibrate(
     best = minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x
     affine, scaled, _, matrix = objective.unpack(best)
     return scaled + np.float32(affine[1:]), matrix
+
+
+def unmix(noisy_probs: np.ndarray, transition: np.ndarray) -> np.ndarray:
+    """The logarithm of the g for which `g @ T` is about `noisy_probs`, by ridge regression."""
+    ridged = transition.T @ transition + tuned.UNMIX_RIDGE * np.eye(len(transition))
+    clean = (np.linalg.solve(ridged, transition.T).T.astype(np.float32) @ noisy_probs.T).T
+    return np.log(np.maximum(clean, 0) + np.float32(tuned.UNMIX_FLOOR / len(transition)))
+
+
+def shares(each: Sequence[np.ndarray], known: np.ndarray) -> np.ndarray:
+    """The weights, summing to 1, of the sum of logits under which the evidence is likeliest."""
+    stacked = np.stack([(own - own.mean(1, keepdims=True)).T for own in each])
+
+    def objective(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        probs = likelihood.softmax(np.tensordot(np.float32(weights), stacked, 1).T)
+        posterior, chance = evidence.update(probs, known)
+        slope = np.tensordot(stacked, (probs - posterior).T, 2)
+        return -np.log(chance).sum(dtype=float), slope.astype(float)
+
+    start, bounds = np.full(len(each), 1 / len(each)), [(1e-6, None)] * len(each)
+    best = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-6}).x
+    return best / best.sum()
 
 
 @dataclass(frozen=True)
@@ -47,12 +71,14 @@ class Objective:
       labels: The given labels.
       allowed: The entries of T off the diagonal that may be above zero.
       even: The pseudo-counts that pull each row's errors toward even targets.
+      sharing: How hard the classes' rates of error are pulled together.
     """
 
     logits: np.ndarray
     labels: np.ndarray
     allowed: np.ndarray
     even: np.ndarray
+    sharing: float
 
     @property
     def unit(self) -> np.ndarray:
@@ -70,18 +96,25 @@ class Objective:
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         labels, allowed, even = self.labels, self.allowed, self.even
         # One right label a class decides for overlap where the labels are indifferent.
-        pseudo = np.eye(len(allowed)) + 0.1 * allowed / len(allowed)
+        pseudo = tuned.GRANTED_WRONG * allowed / len(allowed)
+        pseudo += tuned.GRANTED_RIGHT * np.eye(len(allowed))
         affine, scaled, roots, matrix = self.unpack(point)
         probs = likelihood.softmax(scaled + np.float32(affine[1:]))
         weights, chance = evidence.update(probs, evidence.of_labels(labels, matrix, np.float32))
         rates = (matrix * allowed).sum(1, keepdims=True) + 1e-12
-        loss = affine @ affine / 2 - np.log(chance).sum(dtype=float)
+        pulled = affine / tuned.CALIBRATION_DEVIATION**2
+        loss = affine @ pulled / 2 - np.log(chance).sum(dtype=float)
         loss -= (pseudo * np.log(matrix) + even * np.log(matrix / rates)).sum()
+        free = allowed.any(1, keepdims=True)
+        apart = free * (rates - (free * rates).sum() / max(free.sum(), 1)) / tuned.RATE_SPREAD
+        loss += self.sharing * np.log1p(apart**2).sum()
 
+        by_rates = 2 * self.sharing / tuned.RATE_SPREAD * apart / (1 + apart**2)
+        by_rates -= by_rates.sum() / max(free.sum(), 1)
         pull = (evidence.tally(weights, labels) + pseudo + even) / matrix
-        pull -= even.sum(1, keepdims=True) * allowed / rates
+        pull -= (even.sum(1, keepdims=True) / rates + by_rates) * allowed
         pull -= (pull * matrix).sum(1, keepdims=True)
         by_roots = -2 * roots * pull / (roots**2).sum(1, keepdims=True)
         probs -= weights
-        by_affine = (np.r_[np.vdot(probs.T, scaled.T), probs.sum(0)] + affine) / self.unit
+        by_affine = (np.r_[np.vdot(probs.T, scaled.T), probs.sum(0)] + pulled) / self.unit
         return loss, np.r_[by_affine, by_roots.ravel()]

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from trev_jax.transition import tuned
 from trev_jax.transition.likelihood import Reading, Verdict, softmax
 from trev_jax.transition.priors import Prior
 
@@ -27,7 +28,7 @@ def conclude(verdict: Verdict, labels: np.ndarray, counts: np.ndarray, prior: Pr
     matrices = [transition, *(prior.report(reading.counts) for reading in readings)]
     interval = span(matrices, _variance(readings[0], labels), chosen.counts.sum(1), prior)
     notes = []
-    if (readings[-1].noise - readings[0].noise) > 0.02:
+    if (readings[-1].noise - readings[0].noise) > tuned.NOTED_GAP:
         notes.append(
             "The data cannot tell overlap between classes from wrong labels: "
             f"{readings[0].noise:.1%} of the labels are wrong if the classes overlap, and "
@@ -35,7 +36,8 @@ def conclude(verdict: Verdict, labels: np.ndarray, counts: np.ndarray, prior: Pr
             "holds, set reading to overlap or noise."
         )
     width = np.average(np.diag(interval[1] - interval[0]), weights=chosen.counts.sum(1))
-    if width > 0.3 or softmax(chosen.logits).max(1).mean() < 0.5 + 0.25 / len(counts):
+    unsure = softmax(chosen.logits).max(1).mean() < 0.5 + 0.25 / len(counts)
+    if width > tuned.NOTED_WIDTH or unsure:
         notes.append(
             "The features barely predict the labels, or the examples are too few. T and the flags "
             "are rough: read the intervals first."

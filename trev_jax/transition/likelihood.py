@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from trev_jax.transition import evidence
+from trev_jax.transition import evidence, tuned
 from trev_jax.transition.evidence import tally
 from trev_jax.transition.priors import Prior
 
@@ -65,10 +65,10 @@ def surprise(logits: np.ndarray, known: np.ndarray) -> float:
 
 
 def settle(
-    logits: np.ndarray, labels: np.ndarray, transition: np.ndarray, prior: Prior, steps: int = 8
+    logits: np.ndarray, labels: np.ndarray, transition: np.ndarray, prior: Prior
 ) -> np.ndarray:
     """Revises T by expectation-maximisation, with the logits fixed."""
     probs = softmax(logits)
-    for _ in range(steps):
+    for _ in range(tuned.SETTLE_STEPS):
         transition = prior.estimate(tally(posterior(probs, labels, transition), labels))
     return transition

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaln, gammaln
 
-from trev_jax.transition import estimators
+from trev_jax.transition import estimators, tuned
 
 PRIORS = ("auto", "none", "shared", "sparse")
-_STRENGTHS = np.geomspace(0.1, 1000, 13)
+_STRENGTHS = np.geomspace(tuned.WEAKEST_PRIOR, tuned.STRONGEST_PRIOR, 13)
 _TINY = 1e-6
 
 
@@ -49,16 +49,17 @@ class Prior:
         """T's posterior mean, given counts of (true class, given label)."""
         errors, right = counts * self.allowed, np.diag(counts)
         if self.kind == "sparse":
+            least = tuned.SPARSE_SHARE * counts.sum(1, keepdims=True)
             # Subtracting is the mode under a Dirichlet prior below one.
-            errors = np.maximum(errors - 1, 0) * (errors > 0.005 * counts.sum(1, keepdims=True))
+            errors = np.maximum(errors - 1, 0) * (errors > least)
         wrong = errors.sum(1)
         shared = (wrong.sum() + _TINY) / (wrong.sum() + right.sum() + 1)
         a, b = _STRENGTHS[:, None] * shared, _STRENGTHS[:, None] * (1 - shared)
         # A handful of rows says little about their spread, so weak sharing is given a head start.
-        evidence = (betaln(wrong + a, right + b) - betaln(a, b)).sum(1) - np.log(_STRENGTHS) / 4
-        strength = {"auto": max(_STRENGTHS[evidence.argmax()], 2), "shared": 1000}.get(
-            self.kind, 0.01
-        )
+        evidence = (betaln(wrong + a, right + b) - betaln(a, b)).sum(1)
+        evidence -= tuned.SHARING_COST * np.log(_STRENGTHS)
+        likeliest = max(_STRENGTHS[evidence.argmax()], tuned.LEAST_SHARING)
+        strength = {"auto": likeliest, "shared": tuned.STRONGEST_PRIOR}.get(self.kind, 0.01)
         rates = (wrong + strength * shared) / (wrong + right + strength) * self.allowed.any(1)
         targets = (errors + self.target_strength(counts)) * self.allowed
         targets /= np.maximum(targets.sum(1, keepdims=True), _TINY)
@@ -66,7 +67,8 @@ class Prior:
 
     def count(self, noisy: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """A first T from noisy posteriors, (examples, classes). No allowed entry is zero."""
-        counted = estimators.from_counts(noisy, labels, share=0.7) + 0.02 / len(self.allowed)
+        counted = estimators.from_counts(noisy, labels, tuned.SURE_SHARE)
+        counted += tuned.FIRST_FLOOR / len(self.allowed)
         return self.report(
             counted * np.maximum(np.bincount(labels, None, len(counted)), 1)[:, None]
         )

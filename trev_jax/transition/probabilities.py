@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trev_jax.transition import calibration, evidence, intervals, likelihood, readings
+from trev_jax.transition import calibration, evidence, intervals, likelihood, readings, tuned
 from trev_jax.transition.likelihood import Reading, Verdict
 from trev_jax.transition.priors import Prior
 
@@ -17,8 +17,6 @@ from trev_jax.transition.priors import Prior
 _MOST_CELLS = 5_000_000
 _CHUNK_CELLS = 250_000
 _KEPT = 9
-# Powers of the probabilities, relative to the one chosen, that stand for each reading.
-_SHARPNESS = {"overlap": 0.7, "auto": 1.0, "noise": 2.0}
 
 Map = Callable[[np.ndarray], np.ndarray]
 
@@ -59,11 +57,9 @@ def judge(
     classes = probs.shape[1]
     sample = np.sort(np.random.default_rng(0).permutation(len(rows))[: _MOST_CELLS // classes])
     sampled = probs[rows[sample]].astype(np.float32, copy=False)
-    # Noise flattens a model's probabilities, so the flatter they are the higher the power.
-    power = float(2 / sampled.max(1).mean())
-    if len(sample) < classes * max(20, classes / 2):
-        return _by_power(probs, rows, labels, power, prior, reading)
-    verdict, to_logits = _fit_map(sampled, labels[sample], power, prior, reading)
+    if not can_map(len(sample), classes):
+        return _by_power(probs, rows, labels, _power(sampled), prior, reading)
+    verdict, to_logits = _fit_map(sampled, labels[sample], prior, reading)
     candidates = _candidates(probs, rows, labels, to_logits)
     weights, counts = candidates.settle(
         verdict.chosen.transition, prior, 1 + 3 * (len(sample) < len(rows))
@@ -82,22 +78,37 @@ def chunks(size: int, classes: int) -> Iterator[slice]:
 
 
 def _log(probs: np.ndarray, classes: int) -> np.ndarray:
-    return np.log(probs + np.float32(0.01 / classes))
+    return np.log(probs + np.float32(tuned.LOG_FLOOR / classes))
 
 
-def _fit_map(
-    probs: np.ndarray, labels: np.ndarray, power: float, prior: Prior, reading: str
-) -> tuple[Verdict, Map]:
-    """`auto`'s loop, with a linear discriminant on the probabilities as its classifier."""
+def _power(probs: np.ndarray) -> float:
+    """Noise flattens a model's probabilities, so the flatter they are the higher the power."""
+    return float(tuned.POWER / probs.max(1).mean())
+
+
+def can_map(size: int, classes: int) -> bool:
+    """Whether there are examples enough for `discriminant`."""
+    return size >= classes * max(tuned.MAP_ROWS_A_CLASS, classes / 2)
+
+
+def discriminant(
+    probs: np.ndarray, labels: np.ndarray, prior: Prior
+) -> tuple[Reading, Reading, Map]:
+    """Clean logits as a linear discriminant on the probabilities.
+
+    Returns:
+      The reading of merely sharpened probabilities, that of the discriminant, and the function of
+      the probabilities in which it is linear.
+    """
     classes, columns = probs.shape[1], np.asfortranarray(probs)
-    sharp = power * _log(columns, classes)
+    sharp = _power(probs) * _log(columns, classes)
     first = Reading.of(
         sharp, labels, likelihood.settle(sharp, labels, prior.count(probs, labels), prior)
     )
 
     def attempt(scale: Map) -> tuple[float, Map, Reading]:
         scores, last = scale(columns), first
-        for _ in range(3):
+        for _ in range(tuned.MAP_ROUNDS):
             logits = readings.mixture(scores, labels, last.posterior, prior, steps=1)
             logits, transition = calibration.calibrate(logits, labels, last.transition, prior)
             last = Reading.of(logits, labels, transition)
@@ -106,12 +117,20 @@ def _fit_map(
     # Classes lie apart in the logarithms of a softmax, and in the roots of a forest's votes.
     attempts = attempt(lambda p: _log(p, classes)), attempt(np.sqrt)
     _, scale, last = min(attempts, key=lambda tried: tried[0])
+    return first, last, scale
+
+
+def _fit_map(
+    probs: np.ndarray, labels: np.ndarray, prior: Prior, reading: str
+) -> tuple[Verdict, Map]:
+    """Reads T from the discriminant, and gives the map from probabilities to the logits read."""
+    first, last, scale = discriminant(probs, labels, prior)
     verdict = readings.read(last.logits, labels, last.transition, prior, reading)
     # A flexible model can learn the noise so well that all of it passes for overlap.
     if reading == "auto" and verdict.plausible and first.noise > 2 * verdict.plausible[-1].noise:
         verdict = Verdict(verdict.chosen, (*verdict.plausible, first))
     # Every step was affine in the scores, so a regression recovers the whole map.
-    design = np.column_stack([scale(columns), np.ones(len(labels))])
+    design = np.column_stack([scale(probs), np.ones(len(labels))])
     centred = verdict.chosen.logits - verdict.chosen.logits.mean(1, keepdims=True)
     affine = np.linalg.lstsq(design.T @ design, design.T @ centred, rcond=1e-12)[0]
     return verdict, lambda p: scale(p) @ affine[:-1] + affine[-1]
@@ -128,29 +147,52 @@ def _by_power(
     """With too few examples for a map between so many classes, the probabilities are sharpened."""
     classes = probs.shape[1]
     kept = _candidates(probs, rows, labels, np.asarray)
-    logits = power * _log(kept.logits, classes)
-    candidates = Candidates(kept.classes, _SHARPNESS[reading] * logits)
-    predicted = candidates.predicted
+    logs, predicted = _log(kept.logits, classes), kept.predicted
     if not intervals.beats_chance(predicted, labels):
-        return intervals.ignorance(prior), candidates, _unquestioned(logits)
-    agreed = np.bincount(predicted * classes + labels, minlength=classes**2).reshape(classes, -1)
-    weights, counts = candidates.settle(prior.estimate(agreed), prior, 3)
-    matrices, start = [prior.report(counts)], prior.estimate(counts)
-    for other in ("overlap", "noise") if reading == "auto" else ():
-        other_reading = Candidates(kept.classes, _SHARPNESS[other] * logits)
-        matrices.append(prior.report(other_reading.settle(start, prior, 1)[1]))
+        return intervals.ignorance(prior), kept, _unquestioned(logs)
+    counted = prior.estimate(_agreement(predicted, labels, classes))
+    share = _share_of_noise(logs, predicted != labels)
+    start, sharp = share * counted + (1 - share) * np.eye(classes), tuned.NOISE_SHARPNESS * power
+    # A model that errs by itself is not sharpened: its doubts are real.
+    own_power = 1 + share * (power - 1)
+    if reading == "noise":
+        own_power, start = sharp, counted
+    elif reading == "overlap":
+        own_power *= tuned.OVERLAP_SHARPNESS
+    candidates = Candidates(kept.classes, np.float32(own_power) * logs)
+    weights, counts = candidates.settle(start, prior, 3)
+    matrices = [prior.report(counts)]
+    if reading == "auto":
+        for other, begin in ((tuned.OVERLAP_SHARPNESS * own_power, start), (sharp, counted)):
+            other_reading = Candidates(kept.classes, np.float32(other) * logs)
+            matrices.append(prior.report(other_reading.settle(begin, prior, 1)[1]))
     notes = []
     if reading == "auto" and (predicted == labels).mean() < 0.5:
         matrices.append(np.eye(classes))
         notes.append(
             "The probabilities barely predict the labels, and the examples are too few for so many "
-            "classes to tell a weak model from wrong labels. T and the flags assume wrong labels; "
-            "the intervals reach to none at all."
+            "classes to tell a weak model from wrong labels. T and the flags are rough, and the "
+            "intervals reach to no wrong label at all."
         )
     sizes = counts.sum(1)
     variance = matrices[0] * (1 - matrices[0]) / (sizes[:, None] + 1e-3)
     interval = intervals.span(matrices, variance, sizes, prior)
     return intervals.Conclusion(matrices[0], interval, tuple(notes)), candidates, weights
+
+
+def _agreement(predicted: np.ndarray, labels: np.ndarray, classes: int) -> np.ndarray:
+    return np.bincount(predicted * classes + labels, minlength=classes**2).reshape(classes, -1)
+
+
+def _share_of_noise(logs: np.ndarray, disagrees: np.ndarray) -> float:
+    """The share of the disagreements between model and label that are wrong labels.
+
+    Wrong labels are as common where the model is surest as anywhere. Its own mistakes are not.
+    """
+    second, first = np.partition(logs, -2, axis=1)[:, -2:].T
+    count = max(int(tuned.ANCHOR_SHARE * len(logs)), tuned.ANCHOR_ROWS)
+    surest = np.argsort(np.exp(second) - np.exp(first), kind="stable")[:count]
+    return float(min((disagrees[surest].mean() + 1e-9) / (disagrees.mean() + 1e-9), 1))
 
 
 def _candidates(

@@ -9,6 +9,7 @@ lie.
 import numpy as np
 from scipy.special import expit
 
+from trev_jax.transition import tuned
 from trev_jax.transition.calibration import calibrate
 from trev_jax.transition.evidence import tally
 from trev_jax.transition.intervals import beats_chance
@@ -16,11 +17,6 @@ from trev_jax.transition.likelihood import Reading, Verdict, posterior, settle, 
 from trev_jax.transition.priors import Prior
 
 READINGS = ("auto", "noise", "overlap")
-# The lean, in standard deviations, that stands for noise that depends on the example.
-_LEAN = 0.2
-# Geometry may add at most this many times the noise that the likelihood sees.
-_MOST_HIDDEN = 2.0
-_MIXTURE_STEPS = 8
 
 
 def read(
@@ -52,8 +48,9 @@ def read(
     overlap = settled(*calibrate(logits, labels, start, prior))
     if reading == "overlap":
         return Verdict(overlap, (overlap,))
-    # Real classes have heavier tails than Gaussians, so the mixture is believed only halfway.
-    shift = (mixture(overlap.logits, labels, overlap.posterior, prior) - overlap.logits) / 2
+    # Real classes have heavier tails than Gaussians, so the mixture is believed only in part.
+    fitted = mixture(overlap.logits, labels, overlap.posterior, prior, tuned.MIXTURE_STEPS)
+    shift = tuned.MIXTURE_SHARE * (fitted - overlap.logits)
     if revised:
         # The mixture both sharpens the logits and moves their boundaries, and repeated moves
         # drift. They are kept by the odds of a wrong label, since those skewed the classifier.
@@ -63,16 +60,19 @@ def read(
         moved = min(overlap.noise, 0.5) / (1 - min(overlap.noise, 0.5))
         shift = moved * shift + (1 - moved) * sharpening
     if reading == "noise":
-        noise = settled(2 * overlap.logits + shift, overlap.transition)
+        noise = settled(tuned.NOISE_SHARPNESS * overlap.logits + shift, overlap.transition)
         return Verdict(noise, (noise,))
     noise = settled(overlap.logits + shift, overlap.transition)
     hidden = noise.noise - overlap.noise
-    if hidden <= 0:
+    most = (
+        tuned.MOST_HIDDEN * overlap.noise * float(np.interp(overlap.noise, tuned.BLUNDERS, (0, 1)))
+    )
+    if min(hidden, most) <= 0:
         return Verdict(overlap, (overlap,))
-    if hidden > _MOST_HIDDEN * overlap.noise:
-        shift *= _MOST_HIDDEN * overlap.noise / hidden
+    if hidden > most:
+        shift *= most / hidden
         noise = settled(overlap.logits + shift, overlap.transition)
-    weight = lean_chance(overlap.logits, labels)
+    weight = lean_chance(overlap.logits, labels, noise.posterior) * _apart(fitted)
     between = (1 - weight) * overlap.transition + weight * noise.transition
     return Verdict(Reading.of(overlap.logits + weight * shift, labels, between), (overlap, noise))
 
@@ -82,7 +82,7 @@ def mixture(
     labels: np.ndarray,
     weights: np.ndarray,
     prior: Prior,
-    steps: int = _MIXTURE_STEPS,
+    steps: int,
 ) -> np.ndarray:
     """The logits of one Gaussian a class with a shared covariance, fitted to `scores` by EM.
 
@@ -101,11 +101,13 @@ def mixture(
     return logits
 
 
-def lean_chance(logits: np.ndarray, labels: np.ndarray) -> float:
+def lean_chance(logits: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> float:
     """The probability that wrong labels lean toward the classes that their examples resemble.
 
-    In the surest half of a predicted class, a label of another class is wrong. If noise ignores
-    the example, that class's logit is no higher there than on the rest of the half.
+    It looks at the labels of another class in the surest half of each predicted class. If noise
+    ignores the example, that other class's logit is no higher there than on the rest of the half.
+    A weak model is wrong even there, and its mistakes lean too. So each label counts only by the
+    chance, from the posterior `truth`, that the prediction is right.
     """
     predicted = logits.argmax(1)
     second, first = np.partition(logits, -2, axis=1)[:, -2:].T
@@ -116,8 +118,18 @@ def lean_chance(logits: np.ndarray, labels: np.ndarray) -> float:
         gaps = logits[rows] - logits[rows, top, None]
         scores = (gaps - gaps.mean(0)) / (gaps.std(0) + 1e-6)
         wrong = np.flatnonzero(labels[rows] != top)
-        log_odds += float((_LEAN * scores[wrong, labels[rows[wrong]]] - _LEAN**2 / 2).sum())
+        ratios = np.exp(tuned.LEAN * scores[wrong, labels[rows[wrong]]] - tuned.LEAN**2 / 2)
+        log_odds += float(np.log1p(truth[rows[wrong], top] * (ratios - 1)).sum())
     return float(expit(log_odds))
+
+
+def _apart(logits: np.ndarray) -> float:
+    """From 1 if the mixture's classes lie clearly apart, down to 0 if they overlap.
+
+    A weak model's mistakes fall on look-alikes just as people's do. Only this tells them apart.
+    """
+    overlap = 1 - softmax(logits).max(1).mean()
+    return float(np.interp(overlap, tuned.APART_BETWEEN, (1, 0)))
 
 
 def _centred(scores: np.ndarray) -> np.ndarray:

@@ -9,18 +9,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trev_jax.data import labels
+from trev_jax.data import copies, labels
 from trev_jax.data.user import tables
 from trev_jax.data.user.source import Source
 from trev_jax.io import storage
 
 COLUMN = "corrected_label"
 _OWN = ("index", "given_label", "predicted_label", "label_quality", "is_label_issue", COLUMN)
+_OTHERS = ("confidence", *copies.COLUMNS)
 
 
 def carried_name(column: pd.Series) -> str:
     """What a column of the data is called beside those of the results."""
-    return f"input_{column.name}" if column.name in (*_OWN, "confidence") else str(column.name)
+    return f"input_{column.name}" if column.name in (*_OWN, *_OTHERS) else str(column.name)
 
 
 def read(path: Path, source: Source, given: labels.Labels, *, accept: bool = False) -> np.ndarray:

@@ -10,14 +10,12 @@ import optax
 
 from trev_jax import losses
 from trev_jax.methods import trusted
-from trev_jax.methods.auto.learner import FOLDS, Channel, folds
+from trev_jax.methods.auto.learner import Channel, folds
 from trev_jax.methods.base import Recipe
 from trev_jax.training.stage import Schedule, Stage
 from trev_jax.training.state import Model
 from trev_jax.training.trainer import Trainer
-
-# Folds make a network three times as dear. They are used up to this many rows × parameters.
-_AFFORDABLE = 1e9
+from trev_jax.transition import tuned
 
 
 @dataclass(frozen=True)
@@ -46,15 +44,15 @@ class Deep:
         data, self._recipe, self._trainer = trainer.data, recipe, trainer
         self._models, self._trainers = [trainer.initial_model()], {"": trainer}
         size = sum(leaf.size for leaf in jax.tree.leaves(self._models[0].params["network"]))
-        fold = folds(data, trainer.rng("folds"))
-        if size * len(fold) <= _AFFORDABLE and fold.max() == FOLDS - 1:
-            for number in range(FOLDS):
+        fold = folds(data, trainer.rng("folds"), tuned.FOLDS)
+        if size * len(fold) <= tuned.AFFORDABLE and fold.max() == tuned.FOLDS - 1:
+            for number in range(tuned.FOLDS):
                 train, held_out = np.flatnonzero(fold != number), np.flatnonzero(fold == number)
                 part = dataclasses.replace(data, train=train, validation=held_out)
                 self._trainers[f"_fold{number + 1}"] = trainer.on(part)
                 self._models.append(trainer.initial_model(draw=number + 1))
         epochs = recipe.initialise.epochs
-        self.revisions = recipe.revisions or min(4, max(epochs - 1, 1))
+        self.revisions = recipe.revisions or min(tuned.DEEP_REVISIONS, max(epochs - 1, 1))
         self._ends = np.linspace(0, epochs, self.revisions + 2).astype(int).tolist()
         self._done = 0
 

@@ -1,5 +1,7 @@
 """What `auto` asks of a learner, and what it hands one."""
 
+import functools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
@@ -8,10 +10,8 @@ import numpy as np
 from trev_jax.data.dataset import NoisyData
 from trev_jax.training.predictor import Predictor
 from trev_jax.training.state import Model
-from trev_jax.transition import calibration, evidence
+from trev_jax.transition import calibration, evidence, likelihood, tuned
 from trev_jax.transition.priors import Prior
-
-FOLDS = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,26 @@ class Channel:
     def through(self, transition: np.ndarray) -> Self:
         return replace(self, transition=transition)
 
+    def on(self, rows: np.ndarray) -> Self:
+        return replace(self, labels=self.labels[rows])
+
+    def counted(self, noisy_logits: np.ndarray) -> Self:
+        """With T counted where a classifier of the given labels is surest."""
+        return self.through(self.prior.count(likelihood.softmax(noisy_logits), self.labels))
+
+    def cleaned(self, noisy_probs: np.ndarray) -> tuple[np.ndarray, Self]:
+        """Calibrated clean logits from probabilities of the given labels, by undoing T."""
+        channel = self
+        for _ in range(2):
+            logits, channel = channel.calibrated(calibration.unmix(noisy_probs, channel.transition))
+        return logits, channel
+
+    def pooled(self, each: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, Self]:
+        """The likeliest shares of several calibrated logits, and their calibrated sum."""
+        shares = calibration.shares(each, self.evidence)
+        total = np.asfortranarray(np.tensordot(shares, each, 1), np.float32)
+        return shares, *self.calibrated(total)
+
     def calibrated(self, logits: np.ndarray) -> tuple[np.ndarray, Self]:
         """The logits at their best temperature and bias, and the T that is likeliest with them."""
         logits, transition = calibration.calibrate(logits, self.labels, self.transition, self.prior)
@@ -40,12 +60,11 @@ class Learner(Protocol):
     """A classifier for each fold, and one for all rows. Each fit goes on from the last.
 
     The fits return logits, (examples, classes), that are out of fold if the learner can afford it.
-
-    Attributes:
-      revisions: How often `fit_posterior` is to be called.
     """
 
-    revisions: int
+    @property
+    def revisions(self) -> int:
+        """How often `fit_posterior` is to be called. It is read after `fit_evidence`."""
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
         """Fits evidence that takes every label as right."""
@@ -60,7 +79,48 @@ class Learner(Protocol):
         """The classifier of all rows: the trainer's network, or any other predictor."""
 
 
-def folds(data: NoisyData, rng: np.random.Generator) -> np.ndarray:
+@dataclass(frozen=True)
+class Task:
+    """The examples as the members of a blend take them. Their labels come in a `Channel`.
+
+    Attributes:
+      inputs: (examples, features).
+      texts: Each example's free text, if there is any.
+      num_classes: The number of classes.
+      groups: A number from 0 for each example; those that share one are held out together.
+      fold: Each example's fold.
+      weights: Their weights in the last fit, or None.
+      rng: Gives a generator for a purpose.
+    """
+
+    inputs: np.ndarray
+    texts: np.ndarray | None
+    num_classes: int
+    groups: np.ndarray
+    fold: np.ndarray
+    weights: np.ndarray | None
+    rng: Callable[..., np.random.Generator]
+
+    @functools.cached_property
+    def trial(self) -> np.ndarray:
+        """The rows on which richer learners are tried: all, or else a random few thousand."""
+        return np.sort(self.rng("trial").permutation(len(self.fold))[: tuned.TRIAL_ROWS])
+
+    def sample(self) -> Self:
+        """The task of the trial's rows."""
+        if len(rows := self.trial) == len(self.fold):
+            return self
+        return replace(
+            self,
+            inputs=self.inputs[rows],
+            texts=None if self.texts is None else self.texts[rows],
+            groups=np.unique(self.groups[rows], return_inverse=True)[1],
+            fold=self.fold[rows],
+            weights=None,
+        )
+
+
+def folds(data: NoisyData, rng: np.random.Generator, count: int) -> np.ndarray:
     """A fold for each row. Groups stay whole, and each label is spread evenly.
 
     scikit-learn's `StratifiedGroupKFold` loops over the groups in Python, and on many small ones
@@ -69,4 +129,4 @@ def folds(data: NoisyData, rng: np.random.Generator) -> np.ndarray:
     groups = np.arange(len(data.labels)) if data.groups is None else data.groups
     _, first, group = np.unique(groups, return_index=True, return_inverse=True)
     order = np.lexsort((rng.random(len(first)), data.labels[first]))
-    return (order.argsort() % FOLDS)[group]
+    return (order.argsort() % count)[group]

@@ -1,18 +1,18 @@
-"""`auto`'s learner for a plain linear model: the full-batch solver."""
+"""The learner of a linear model, on the features or on a richer basis: the full-batch solver."""
 
 import time
 from typing import Any
 
 import numpy as np
+import scipy.sparse
 
-from trev_jax.methods.auto.learner import FOLDS, Channel, folds
-from trev_jax.methods.base import Recipe
+from trev_jax.features.bases import Basis
+from trev_jax.methods.auto.learner import Channel, Task
 from trev_jax.models.dense import MLP
 from trev_jax.models.network import Network
-from trev_jax.training import full_batch
-from trev_jax.training.state import Model
-from trev_jax.training.trainer import Trainer
-from trev_jax.transition import likelihood
+from trev_jax.training import full_batch, sparse_batch
+from trev_jax.training.blend import LinearPart
+from trev_jax.transition import likelihood, tuned
 
 
 def solves(network: Network) -> bool:
@@ -23,64 +23,65 @@ def solves(network: Network) -> bool:
 
 
 class Linear:
-    """A linear model, whose L2 penalty is chosen by the out-of-fold likelihood of the labels."""
+    """A linear model, whose L2 penalty is chosen by the out-of-fold likelihood of the labels.
 
-    def __init__(self, trainer: Trainer, recipe: Recipe) -> None:
-        data, self._trainer = trainer.data, trainer
-        self.revisions = recipe.revisions or 2
-        fold = folds(data, trainer.rng("folds"))
-        self._features = full_batch.Features.of(self._prepared(data.inputs), fold)
-        self._learners = [[k for k in range(FOLDS) if k != fold] for fold in range(FOLDS)]
+    Attributes:
+      stages: The passes and seconds of each kind of fit, as the trainer lists its stages.
+    """
+
+    def __init__(self, task: Task, basis: Basis) -> None:
+        self._basis, self._row_weights = basis, task.weights
+        self.stages: list[dict[str, Any]] = []
+        inputs, fold, folds = basis(task.inputs, task.texts), task.fold, tuned.FOLDS
+        self._features: full_batch.Features | sparse_batch.Features
+        if scipy.sparse.issparse(inputs):
+            self._features = sparse_batch.Features.of(inputs, fold, folds)
+        else:
+            self._features = full_batch.Features.of(inputs, fold)
+        self._learners = [[k for k in range(folds) if k != own] for own in range(folds)]
         scatter = self._features.scatter
-        self._weights = np.zeros((FOLDS, data.num_classes, len(scatter) + 1))
-        self._penalty = 2 * float(scatter.sum()) / len(data.labels) or 1.0
+        self._weights = np.zeros((folds, task.num_classes, len(scatter) + 1))
+        self._penalty = tuned.FIRST_PENALTY * float(scatter.sum()) / len(fold) or 1.0
         # Below this the penalty holds back no direction that the features really span.
-        self._least = scatter[scatter >= 1e-6 * scatter.max()].min() / data.num_classes / 100
+        self._least = scatter[scatter >= 1e-6 * scatter.max()].min() / task.num_classes / 100
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
         return self._fit("estimate", channel.evidence, True, self._penalty)
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         tried = []
-        for rung, penalty in enumerate(self._penalty / 4.0 ** np.arange(8)):
+        for rung, penalty in enumerate(self._penalty / tuned.RUNG_FACTOR ** np.arange(tuned.RUNGS)):
             logits = self._fit("initialise", channel.evidence, False, penalty)
             logits, channel = channel.calibrated(logits)
-            surprise = likelihood.surprise(logits, channel.evidence)
-            # A weaker penalty has to earn a nat.
-            tried.append((surprise + rung, penalty, self._weights, logits, channel))
+            cost = likelihood.surprise(logits, channel.evidence) + tuned.RUNG_COST * rung
+            tried.append((cost, penalty, self._weights, logits, channel))
             best = min(tried, key=lambda attempt: attempt[0])
-            if tried[-1][0] > best[0] + 10 or (rung and penalty < self._least):
+            if cost > best[0] + tuned.RUNG_PATIENCE or (rung and penalty < self._least):
                 break
         _, self._penalty, self._weights, logits, channel = best
-        # Soft labels are far less noisy than given ones, and need less of a penalty.
-        self._penalty /= 8
+        self._penalty /= tuned.SOFT_RELIEF
         return logits, channel
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         return self._fit("revise", posterior, True, self._penalty)
 
-    def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> Model:
+    def part(self, posterior: np.ndarray) -> LinearPart:
         # Twins on every row, so that the compiled code serves again.
-        self._learners = [self._learners[-1]] * FOLDS
-        self._weights = np.repeat(self._weights.mean(0, keepdims=True), FOLDS - 1, axis=0)
-        self._solve("revise", posterior, True, self._penalty)
-        network = {"Dense_0": self._features.dense(self._weights[0])}
-        return Model({"network": network}, {"network": {}}, None).with_transition(transition)
-
-    def _prepared(self, inputs: Any) -> np.ndarray:
-        pipeline = self._trainer.network.pipeline
-        if inputs.dtype != np.float32 or pipeline.mean or pipeline.std:
-            inputs = np.asarray(pipeline(inputs))
-        return inputs.reshape(len(inputs), -1)
+        self._learners = [self._learners[-1]] * tuned.FOLDS
+        self._weights = np.repeat(self._weights.mean(0, keepdims=True), tuned.FOLDS - 1, axis=0)
+        self._solve("revise", posterior, True, self._penalty, self._row_weights)
+        return LinearPart(self._basis, **self._features.dense(self._weights[0]))
 
     def _fit(self, name: str, targets: np.ndarray, soft: bool, penalty: float) -> np.ndarray:
-        self._solve(name, targets, soft, penalty)
+        self._solve(name, targets, soft, penalty, None)
         return self._features.held_out_logits(self._weights)
 
-    def _solve(self, name: str, targets: np.ndarray, soft: bool, penalty: float) -> None:
-        began, stages = time.perf_counter(), self._trainer.stages
-        self._weights, passes = full_batch.solve(
-            self._features, self._weights, self._learners, targets, soft, penalty
+    def _solve(
+        self, name: str, targets: np.ndarray, soft: bool, penalty: float, row_weights: Any
+    ) -> None:
+        began, stages = time.perf_counter(), self.stages
+        self._weights, passes = self._features.solve(
+            self._weights, self._learners, targets, soft, penalty, row_weights
         )
         if not stages or stages[-1]["name"] != name:
             stages.append({"name": name, "epochs": 0, "best_epoch": 0, "seconds": 0.0})

@@ -3,18 +3,9 @@
 import numpy as np
 
 from trev_jax.data.dataset import NoisyData
-from trev_jax.methods.auto import deep, linear
 from trev_jax.methods.auto.learner import Channel, Learner
 from trev_jax.methods.base import Recipe, Result
-from trev_jax.training.trainer import Trainer
 from trev_jax.transition import evidence, intervals, likelihood, priors, readings
-
-
-def auto(trainer: Trainer, recipe: Recipe) -> Result:
-    """Learns T from out-of-fold predictions, without needing anchor points."""
-    solved = linear.solves(trainer.network) and isinstance(trainer.data.inputs, np.ndarray)
-    learner = (linear.Linear if solved else deep.Deep)(trainer, recipe)
-    return revise(learner, trainer.data, recipe)
 
 
 def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
@@ -33,10 +24,11 @@ def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
         return verdict, np.where(data.checked[:, None] >= 0, checks, verdict.chosen.posterior)
 
     # 1. Fit the given labels, and count T̂ where the classifier is surest.
-    estimate = prior.count(likelihood.softmax(learner.fit_labels(channel)), labels)
+    channel = channel.counted(learner.fit_labels(channel))
+    estimate = channel.transition
 
     # 2. Fit the forward loss, which turns the noisy classifier into a clean one.
-    verdict, posterior = read(*learner.fit_evidence(channel.through(estimate)))
+    verdict, posterior = read(*learner.fit_evidence(channel))
 
     # 3. Revise: fit the posterior of the true class, and read T again.
     for _ in range(learner.revisions):

@@ -1,0 +1,128 @@
+"""Removes each of `auto`'s corrections and learners in turn, on the whole leaderboard.
+
+    python -m benchmarks.ablation --cifar DIR --real DIR
+
+Each line is the change from the default, and its worst case. The lines of single cases go to
+standard error.
+"""
+
+import contextlib
+import copy
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from benchmarks import leaderboard
+from trev_jax.methods.auto import blend
+from trev_jax.transition import priors, readings, tuned
+
+_lean_chance, _read = readings.lean_chance, readings.read
+
+
+def _set(**numbers: Any) -> Any:
+    return mock.patch.multiple(tuned, **numbers)
+
+
+def _without(name: str) -> Any:
+    return mock.patch.dict(blend.CHALLENGERS, {name: lambda task: None})
+
+
+# These leave step 2 as it is, so it is done once for them all.
+AFTER_STEP_2 = {
+    "the noise reading": _set(MOST_HIDDEN=0.0),
+    "the test of lean": mock.patch.object(readings, "lean_chance", lambda *_: 1.0),
+    "weighing the lean": mock.patch.object(
+        readings, "lean_chance", lambda z, y, truth: _lean_chance(z, y, np.ones_like(truth))
+    ),
+    "the test that classes lie apart": _set(APART_BETWEEN=(1, 2)),
+    "the limit on hidden noise": _set(MOST_HIDDEN=1e6),
+    "the allowance for blunders": _set(BLUNDERS=(-2, -1)),
+    "moving only halfway": _set(MIXTURE_SHARE=1.0),
+    "damping the revisions": mock.patch.object(readings, "read", lambda *a, revised: _read(*a)),
+    "the revisions": _set(LINEAR_REVISIONS=0),
+}
+FROM_THE_START = {
+    "the weaker penalty on soft labels": _set(SOFT_RELIEF=1.0),
+    "pulling the rates together": _set(RATE_NATS=0.0),
+    "evening out the targets": mock.patch.object(priors.Prior, "target_strength", lambda *_: 1e-6),
+    "the granted labels": _set(GRANTED_RIGHT=0.0, GRANTED_WRONG=0.0),
+    "the head start of weak sharing": _set(LEAST_SHARING=0.0, SHARING_COST=0.0),
+    "the cost of a rung": _set(RUNG_COST=0.0),
+    "counting only the surest": _set(SURE_SHARE=1.0),
+    "the floor under the first T": _set(FIRST_FLOOR=0.0),
+}
+# These are run only where the default gave that learner a share.
+LEARNERS = {name: _without(name) for name in blend.CHALLENGERS}
+REMOVALS = AFTER_STEP_2 | FROM_THE_START | LEARNERS
+
+
+@contextlib.contextmanager
+def sharing_step_2(kept: dict[str, Any]) -> Iterator[None]:
+    """Keeps the first blend's state after step 2, and hands later ones a copy."""
+    fit_evidence = blend.Blend.fit_evidence
+
+    def copied(state: dict[str, Any]) -> dict[str, Any]:
+        members = {name: copy.copy(member) for name, member in state["_members"].items()}
+        return {**state, "_members": members}
+
+    def once(self: blend.Blend, channel: Any) -> Any:
+        if not kept:
+            kept.update(result=fit_evidence(self, channel), state=copied(vars(self)))
+        vars(self).update(copied(kept["state"]))
+        return kept["result"]
+
+    with mock.patch.object(blend.Blend, "fit_evidence", once):
+        yield
+
+
+def changes(name: str, case: Any, seed: int, removals: list[str]) -> Iterator[np.ndarray]:
+    """How each removal changes the case's figures. The share flagged is for clean labels."""
+    kept: dict[str, Any] = {}
+
+    def figures(*patches: Any) -> np.ndarray:
+        with contextlib.ExitStack() as stack, warnings.catch_warnings(action="ignore"):
+            for patch in patches:
+                stack.enter_context(patch)
+            found = leaderboard.figures(case, leaderboard.on_features("auto", name, case, seed))
+        return np.r_[found[:3], 100 * found[3] if np.isnan(found[2]) else np.nan]
+
+    default = figures(sharing_step_2(kept))
+    print(name, "default", default.round(3), kept["state"]["shares"], file=sys.stderr)
+    for removal in removals:
+        if removal in LEARNERS and removal not in kept["state"]["shares"]:
+            yield 0 * default
+            continue
+        shared = [sharing_step_2(kept)] if removal in AFTER_STEP_2 else []
+        change = figures(REMOVALS[removal], *shared) - default
+        print(name, removal, change.round(3), sep=": ", file=sys.stderr, flush=True)
+        yield change
+
+
+def main(argv: list[str] | None = None) -> None:
+    flags = leaderboard.parser(__doc__)
+    flags.add_argument("--remove", nargs="+", choices=REMOVALS, default=list(REMOVALS))
+    args = flags.parse_args(argv)
+    names = leaderboard.names(args)
+    found = [
+        list(changes(name, leaderboard.load(name, args.seed, args), args.seed, args.remove))
+        for name in names
+    ]
+    print("| Without | Accuracy | Error of T | F1 | Clean labels flagged, % | Harmed most |")
+    print("|---|---|---|---|---|---|")
+    for removal, own in zip(args.remove, np.swapaxes(found, 0, 1), strict=True):
+        with warnings.catch_warnings(action="ignore"):
+            means = np.nanmean(own, axis=0)
+        # In units of what counts as a change: 0.3 points, or 0.01.
+        harm = np.nan_to_num(own / [-0.3, 0.01, -0.01, 0.3])
+        case, figure = np.unravel_index(harm.argmax(), harm.shape)
+        worst = f"`{names[case]}`: {('accuracy', 'error', 'F1', 'flagged')[figure]}"
+        cells = [f"{mean:+.{digits}f}" for mean, digits in zip(means, (2, 4, 4, 2), strict=True)]
+        print(f"| {removal} | {' | '.join(cells)} | {worst} {own[case, figure]:+.3f} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""The leaderboard's real tables, texts and probabilities. docs/leaderboard.md lists the files."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import KMeans
+
+from benchmarks import cases
+from benchmarks.cases import Case, Split
+
+TABLES = ("phoneme", "letter", "satimage", "magic", "adult")
+NOISES = {"clean": ("pair", 0.0), "symmetric20": ("symmetric", 0.2), "pair35": ("pair", 0.35)}
+# Name: the set, and the column of its labels.
+TEXTS = {"news": ("news", "label"), "hausa": ("hausa", "label"), "hausa_gold": ("hausa", "gold")}
+PROBABILITIES = ("20news", "cifar10", "imdb")
+FINE = "cifar_fine50_pair30"
+
+
+def table_names(tables: tuple[str, ...] = TABLES) -> list[str]:
+    return [f"{table}_{noise}" for table in tables for noise in NOISES]
+
+
+def table(name: str, seed: int, folder: Path) -> Case:
+    """Trains on the first 4,000 rows or 70%, and tests on up to 3,000 of the rest."""
+    stem, _, noise = name.rpartition("_")
+    frame = pd.read_csv(folder / "tables" / f"{stem}.csv.gz")
+    truth = np.unique(frame.pop("label"), return_inverse=True)[1]
+    size = min(4000, int(0.7 * len(frame)))
+    test = slice(size, size + 3000)
+    split = Split(frame[:size], frame[test], truth[:size], truth[test])
+    return _noisy(split, *NOISES[noise], seed)
+
+
+def text(name: str, folder: Path) -> Case:
+    stem, column = TEXTS[name]
+    train, test = (pd.read_csv(folder / "texts" / f"{stem}_{p}.csv.gz") for p in ("train", "test"))
+    number = np.unique(train["gold"]).searchsorted
+    split = Split(train[["text"]], test[["text"]], number(train["gold"]), number(test["gold"]))
+    return Case(split, number(train[column]))
+
+
+def fine(seed: int, cifar_folder: Path) -> Case:
+    """CIFAR-10 with each class cut in five by k-means, seen through only 64 of its features."""
+    whole = cases.cifar(cifar_folder, 14_000)
+    truth = 5 * whole.truth
+    for members in (whole.truth == coarse for coarse in range(10)):
+        truth[members] += KMeans(5, n_init=1, random_state=seed).fit_predict(whole.inputs[members])
+    split = Split(*np.split(whole.inputs[:, :64], [10_000]), *np.split(truth, [10_000]))
+    return _noisy(split, "pair", 0.3, seed)
+
+
+class Checked(NamedTuple):
+    """A public test set's labels, a model's held-out probabilities, and the known wrong labels."""
+
+    labels: np.ndarray
+    pred_probs: np.ndarray
+    wrong: np.ndarray
+
+
+def probabilities(name: str, folder: Path) -> Checked:
+    arrays = np.load(folder / "probabilities" / f"{name}.npz")
+    return Checked(arrays["labels"].astype(int), arrays["pred_probs"], arrays["wrong"])
+
+
+def _noisy(split: Split, kind: str, rate: float, seed: int) -> Case:
+    rng = np.random.default_rng(seed)
+    transition = cases.noise_matrix(kind, rate, split.truth.max() + 1, rng)
+    return Case(split, cases.corrupt(split.truth, transition, rng))

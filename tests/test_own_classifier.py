@@ -1,0 +1,104 @@
+"""A scikit-learn classifier as the model."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+from test_blend import f1, rings
+
+from trev_jax import TRevisionClassifier
+from trev_jax.transition import noise
+
+NAMES = np.array(["inner", "middle", "outer"])
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        HistGradientBoostingClassifier(max_iter=25),
+        RandomForestClassifier(20, min_samples_leaf=3, class_weight=dict.fromkeys(NAMES, 1)),
+        make_pipeline(StandardScaler(), KNeighborsClassifier(15)),  # It takes no weights.
+        make_pipeline(StandardScaler(), SVC(C=10)),  # It gives no probabilities.
+    ],
+    ids=["boosting", "forest", "neighbours", "svm"],
+)
+def test_it_finds_the_noise_and_is_left_unfitted(own):
+    inputs, labels, truth = rings()
+    model = TRevisionClassifier(own).fit(inputs, NAMES[labels])
+    assert f1(model, labels, truth) > 0.9
+    assert noise.error(noise.pair(3, 0.2), model.transition_) < 0.1
+    assert (model.predict(rings(seed=1)[0]) == NAMES[rings(seed=1)[2]]).mean() > 0.95
+    assert not hasattr(own, "classes_")
+
+
+@pytest.mark.parametrize("form", ["frame", "list", "sparse", "features"])
+def test_a_pipeline_gets_the_examples_as_given(form):
+    rng, truth = np.random.default_rng(0), np.arange(300) % 3
+    labels = noise.corrupt(truth, noise.symmetric(3, 0.15), rng)
+    texts = [f"{NAMES[k]} w{rng.integers(30)} w{row}" for row, k in enumerate(truth)]
+    frame = pd.DataFrame(
+        {"kind": NAMES[truth], "x": rng.normal(size=300)}, index=np.arange(300) + 7
+    )
+    by_name = make_column_transformer((OneHotEncoder(), ["kind"]))
+    inputs, own = {
+        "frame": (frame, make_pipeline(by_name, LogisticRegression())),
+        "list": (texts, make_pipeline(CountVectorizer(), LogisticRegression())),
+        "sparse": (scipy.sparse.coo_array(CountVectorizer().fit_transform(texts)), MultinomialNB()),
+        "features": (frame, LogisticRegression()),  # It could not read the frame itself.
+    }[form]
+    with pytest.warns(UserWarning, match="No label on 5"):
+        model = TRevisionClassifier(own).fit(inputs, np.where(np.arange(300) < 5, np.nan, labels))
+    assert (model.label_issues_.predicted_label == truth).mean() > 0.97
+    assert model.score(inputs, truth) > 0.97
+
+
+def test_it_is_seeded_and_is_saved_by_pickle_alone(tmp_path):
+    inputs, labels, _ = rings(300)
+    first, second = (
+        TRevisionClassifier(RandomForestClassifier(10)).fit(inputs, labels) for _ in range(2)
+    )
+    with pytest.raises(ValueError, match=r"joblib\.dump"):
+        first.save(tmp_path / "model")
+    assert not list(tmp_path.iterdir())
+    again = pickle.loads(pickle.dumps(first))
+    np.testing.assert_array_equal(again.predict_proba(inputs), second.predict_proba(inputs))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_weights_reach_the_last_step_of_a_pipeline():
+    rng, labels = np.random.default_rng(0), np.arange(600) % 2
+    inputs = rng.normal(size=(600, 2)) + labels[:, None]
+    model = TRevisionClassifier(make_pipeline(StandardScaler(), LogisticRegression()))
+    plain = model.fit(inputs, labels).predict(inputs).mean()
+    assert (
+        model.fit(inputs, labels, sample_weight=1 + 9 * labels).predict(inputs).mean() > plain + 0.2
+    )
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_class_of_one_example_and_of_none():
+    inputs, labels, _ = rings(300)
+    labels[0] = 4
+    model = TRevisionClassifier(KNeighborsClassifier(), classes=range(5)).fit(inputs, labels)
+    assert model.predict_proba(inputs).shape == (300, 5)
+
+
+def test_refusals():
+    inputs, labels, _ = rings(60)
+    with pytest.raises(ValueError, match="reweight_r trains a network"):
+        TRevisionClassifier(SVC(), "reweight_r").fit(inputs, labels)
+    with pytest.raises(ValueError, match="takes no sample_weight"):
+        TRevisionClassifier(KNeighborsClassifier()).fit(inputs, labels, sample_weight=range(60))
+    with pytest.raises(ValueError, match="LinearRegression is no classifier"):
+        TRevisionClassifier(LinearRegression()).fit(inputs, labels)

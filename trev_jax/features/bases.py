@@ -1,0 +1,109 @@
+"""Fixed maps to richer features, on which a linear model can bend.
+
+Each is a named tuple of arrays, so that it is saved as it is. It is called with standardised
+features, (examples, features), and their texts if they have any.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.kernel_approximation import Nystroem
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import normalize
+
+# Only the start of a long text is read for its runs of characters.
+_CHARACTERS = 2000
+
+
+class Plain(NamedTuple):
+    """The features as they are."""
+
+    def __call__(self, inputs: np.ndarray, texts: Any) -> np.ndarray:
+        return inputs
+
+
+class Kernel(NamedTuple):
+    """Nyström's features of a Gaussian kernel that is as wide as the data."""
+
+    landmarks: np.ndarray
+    gamma: np.ndarray
+    whitening: np.ndarray
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, landmarks: int, seed: int) -> Self:
+        gamma = 1 / (float(inputs.var(0).sum()) or 1)
+        fitted = Nystroem(gamma=gamma, n_components=min(landmarks, len(inputs)), random_state=seed)
+        fitted.fit(inputs)
+        return cls(fitted.components_, np.array(gamma), fitted.normalization_.T)
+
+    def __call__(self, inputs: np.ndarray, texts: Any) -> np.ndarray:
+        return rbf_kernel(inputs, self.landmarks, self.gamma.item()) @ self.whitening
+
+
+class Codes(NamedTuple):
+    """The features, and an indicator for each value of those that have few: they may be codes."""
+
+    columns: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, rows_a_code: int, most: int) -> Self:
+        """Takes the columns with the fewest values first, up to `most` indicators."""
+        found = enumerate(np.unique(column) for column in inputs.T)
+        few = [(at, own) for at, own in found if 2 < len(own) <= len(inputs) / rows_a_code]
+        few.sort(key=lambda pair: len(pair[1]))
+        few = few[: np.searchsorted(np.cumsum([len(own) for _, own in few]), most, "right")]
+        return cls(
+            np.array([at for at, own in few for _ in own], np.int32),
+            np.array([value for _, own in few for value in own], np.float32),
+        )
+
+    def __call__(self, inputs: np.ndarray, texts: Any) -> np.ndarray:
+        # On the scale of a declared category.
+        return np.c_[inputs, np.float32(2) * (inputs[:, self.columns] == self.values)]
+
+
+class Ngrams(NamedTuple):
+    """TF-IDF of runs of characters, which needs no knowledge of the language.
+
+    Attributes:
+      lengths: The shortest run and the longest.
+      hashes: The runs that are kept, by their hash.
+      rarity: The inverse document frequency of each.
+    """
+
+    lengths: np.ndarray
+    hashes: np.ndarray
+    rarity: np.ndarray
+
+    @classmethod
+    def of(cls, texts: np.ndarray, lengths: tuple[int, int], most: int) -> Self:
+        """Keeps the `most` commonest of the runs that two texts or more have."""
+        counts = np.bincount(_counts(texts, np.array(lengths)).indices)
+        hashes = np.sort(np.argsort(-counts, kind="stable")[: min(most, (counts > 1).sum())])
+        rarity = 1 + np.log((1 + len(texts)) / (1 + counts[hashes]))
+        return cls(np.array(lengths), hashes.astype(np.int32), rarity.astype(np.float32))
+
+    def __call__(self, inputs: np.ndarray, texts: Any) -> scipy.sparse.csr_array:
+        counts = _counts(texts, self.lengths)[:, self.hashes]
+        counts.data = (1 + np.log(counts.data)) * self.rarity[counts.indices]
+        return normalize(counts, copy=False)
+
+
+def _counts(texts: np.ndarray, lengths: np.ndarray) -> scipy.sparse.csr_array:
+    hasher = HashingVectorizer(
+        analyzer="char_wb",
+        ngram_range=tuple(lengths.tolist()),
+        n_features=2**20,
+        alternate_sign=False,
+        norm=None,
+        dtype=np.float32,
+    )
+    return scipy.sparse.csr_array(hasher.transform(text[:_CHARACTERS] for text in texts))
+
+
+Basis = Plain | Kernel | Codes | Ngrams
+# By the name of the learner that is linear in it.
+BASES: dict[str, Any] = {"linear": Plain, "kernel": Kernel, "codes": Codes, "ngrams": Ngrams}

@@ -1,0 +1,40 @@
+"""Columns that alone give the label away, such as its copy, or the time in a sorted file."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from trev_jax.data import labels
+
+_LEAST_ROWS, _SAMPLE, _SAMPLE_A_CLASS = 50, 2000, 20
+# A column may err on this share of the pairs of rows on which guessing would.
+_MOST_ERRORS = 0.02
+
+
+def notes(columns: Iterable[tuple[str, np.ndarray]], codes: np.ndarray) -> list[str]:
+    """A note that names such columns, each given as its name and (rows, features)."""
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))
+    rows = rows[: max(_SAMPLE, _SAMPLE_A_CLASS * (codes.max() + 1))]
+    if len(rows) < _LEAST_ROWS:
+        return []
+    found = [name for name, block in columns if _gives_away(block[rows], codes[rows])]
+    if not found:
+        return []
+    return [
+        f"The label can be read off a single column: {labels.listed(found)}. If that was made from "
+        "the label, or follows the order of a sorted file, it hides the wrong labels. Then leave "
+        "it out, with --ignore on the command line."
+    ]
+
+
+def _gives_away(block: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether rows that are neighbours in this column nearly always share their label."""
+    values = block @ np.arange(1, block.shape[1] + 1)  # Numbers the values of a category.
+    order = np.argsort(values, kind="stable")
+    changes, tied = np.diff(codes[order]) != 0, np.diff(values[order]) == 0
+    shares = np.bincount(codes) / len(codes)
+    # Each class may be a range of numbers. Or each value, if they repeat, may have its own class.
+    borders = (~tied).sum() if tied.mean() > 0.9 else np.count_nonzero(shares) - 1
+    errors = (changes & tied).sum() + max((changes & ~tied).sum() - borders, 0)
+    by_guessing = (1 - shares @ shares) * len(changes)
+    return bool(by_guessing > 4 * np.count_nonzero(shares) and errors <= _MOST_ERRORS * by_guessing)

@@ -1,0 +1,161 @@
+"""The learner for features: a linear model, and the richer ones that predict the labels better."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from trev_jax.features import bases
+from trev_jax.methods.auto.learner import Channel, Task
+from trev_jax.methods.auto.linear import Linear
+from trev_jax.methods.auto.trees import Trees
+from trev_jax.training.blend import BlendPredictor, LinearPart, Part
+from trev_jax.training.predictor import Predictor
+from trev_jax.training.state import Model
+from trev_jax.transition import likelihood, tuned
+
+# The weights of the model on runs of characters, which the solver holds some 25 times a fold.
+_MOST_NGRAM_WEIGHTS = 400_000
+
+
+class Member(Protocol):
+    """A `Learner` whose classifier is one part of a blend."""
+
+    def fit_labels(self, channel: Channel) -> np.ndarray: ...
+
+    def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]: ...
+
+    def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray: ...
+
+    def part(self, posterior: np.ndarray) -> Part: ...
+
+
+def _ngrams(task: Task) -> Member | None:
+    if task.texts is None:
+        return None
+    most = _MOST_NGRAM_WEIGHTS // task.num_classes
+    basis = bases.Ngrams.of(task.texts, tuned.NGRAM_LENGTHS, most)
+    return Linear(task, basis) if basis.hashes.size else None
+
+
+def _codes(task: Task) -> Member | None:
+    basis = bases.Codes.of(task.inputs[task.trial], tuned.ROWS_A_CODE, tuned.MOST_CODES)
+    return Linear(task, basis) if basis.columns.size else None
+
+
+def _kernel(task: Task) -> Member:
+    seed = int(task.rng("kernel").integers(2**31))
+    return Linear(task, bases.Kernel.of(task.inputs[task.trial], tuned.LANDMARKS, seed))
+
+
+# One that has nothing to work on gives None.
+Challengers = dict[str, Callable[[Task], Member | None]]
+CHALLENGERS: Challengers = {"ngrams": _ngrams, "codes": _codes, "forest": Trees, "kernel": _kernel}
+# Enough to tell, and quickly, that a linear model is too simple.
+PROBES: Challengers = {"ngrams": _ngrams, "forest": lambda task: Trees(task, trees=50)}
+
+
+class Fitted(NamedTuple):
+    """A member, its out-of-fold logits, and the channel that goes with them."""
+
+    member: Member
+    logits: np.ndarray
+    channel: Channel
+
+
+class Blend:
+    """Starts from a linear model, and adds the challengers if they gain clearly in a trial.
+
+    Attributes:
+      linear: The first member.
+      shares: Each member's weight in the sum of logits.
+    """
+
+    def __init__(self, task: Task, revisions: int | None) -> None:
+        self._task, self._revisions, self.linear = task, revisions, Linear(task, bases.Plain())
+        self._members: dict[str, Member] = {"linear": self.linear}
+        self.shares = {"linear": 1.0}
+
+    @property
+    def revisions(self) -> int:
+        return self._revisions or (tuned.LINEAR_REVISIONS if set(self.shares) == {"linear"} else 0)
+
+    def fit_labels(self, channel: Channel) -> np.ndarray:
+        return self.linear.fit_labels(channel)
+
+    def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
+        first = Fitted(self.linear, *self.linear.fit_evidence(channel))
+        fitted = {"linear": first} | self._joiners(first)
+        if len(fitted) == 1:
+            return first.logits, first.channel
+        shares = dict(zip(fitted, _pooled(list(fitted.values()))[0], strict=True))
+        kept = {name: own for name, own in fitted.items() if shares[name] >= tuned.LEAST_SHARE}
+        weights, logits, channel = _pooled(list(kept.values()))
+        self._members = {name: own.member for name, own in kept.items()}
+        self.shares = dict(zip(kept, weights.tolist(), strict=True))
+        return logits, channel
+
+    def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
+        each = [
+            self.shares[name] * member.fit_posterior(posterior, channel)
+            for name, member in self._members.items()
+        ]
+        return sum(each[1:], each[0])
+
+    def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> Model | Predictor:
+        parts = {name: member.part(posterior) for name, member in self._members.items()}
+        return BlendPredictor(parts, self.shares)
+
+    def _joiners(self, first: Fitted) -> dict[str, Fitted]:
+        won = _trial(self._task, first, CHALLENGERS)
+        if len(self._task.trial) == len(first.logits):
+            return won
+        start = first.channel
+        again = {name: CHALLENGERS[name](self._task) for name in won}
+        return {name: _fit(member, start) for name, member in again.items() if member}
+
+
+class LinearAlone(Blend):
+    """`model="linear"`. It holds a quick trial all the same, to say if that is too simple.
+
+    Attributes:
+      beaten_by: The challengers that won it.
+    """
+
+    beaten_by: tuple[str, ...] = ()
+
+    def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> Model:
+        part: LinearPart = self.linear.part(posterior)
+        network = {"Dense_0": {"kernel": part.kernel, "bias": part.bias}}
+        return Model({"network": network}, {"network": {}}, None).with_transition(transition)
+
+    def _joiners(self, first: Fitted) -> dict[str, Fitted]:
+        self.beaten_by = tuple(_trial(self._task, first, PROBES))
+        return {}
+
+
+def _trial(task: Task, first: Fitted, challengers: Challengers) -> dict[str, Fitted]:
+    """The challengers with a share in a blend that predicts the trial's labels clearly better."""
+    rows, sample = task.trial, task.sample()
+    alone = Fitted(first.member, *first.channel.on(rows).calibrated(first.logits[rows]))
+    members = ((name, make(sample)) for name, make in challengers.items())
+    fitted = {name: _fit(member, alone.channel) for name, member in members if member}
+    shares, logits, channel = _pooled([alone, *fitted.values()])
+    guessing = -np.log(np.bincount(channel.labels)[channel.labels] / len(rows)).sum()
+    before = likelihood.surprise(alone.logits, alone.channel.evidence)
+    gain = before - likelihood.surprise(logits, channel.evidence)
+    if gain < max(tuned.LEAST_GAIN, tuned.LEAST_GAIN_SHARE * (guessing - before)):
+        return {}
+    ranked = sorted(zip(shares[1:], fitted, strict=True), reverse=True)
+    return {name: fitted[name] for share, name in ranked if share >= tuned.LEAST_SHARE}
+
+
+def _fit(member: Member, channel: Channel) -> Fitted:
+    """Steps 1 and 2 of the loop, with a T̂ of the member's own: a poorer learner's would mislead."""
+    noisy = member.fit_labels(channel.through(np.eye(len(channel.transition))))
+    return Fitted(member, *member.fit_evidence(channel.counted(noisy)))
+
+
+def _pooled(pool: list[Fitted]) -> tuple[np.ndarray, np.ndarray, Channel]:
+    best = min(pool, key=lambda own: likelihood.surprise(own.logits, own.channel.evidence))
+    return best.channel.pooled([own.logits for own in pool])

@@ -1,0 +1,133 @@
+"""The learner of the user's own scikit-learn classifier."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import scipy.special
+import sklearn.base
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+from trev_jax.data.dataset import NoisyData, rows_of
+from trev_jax.io.saved_model import Stored
+from trev_jax.methods.auto.learner import Channel, folds
+from trev_jax.transition import probabilities, tuned
+
+
+@dataclass(frozen=True)
+class OwnPredictor:
+    """A fitted classifier of the user's.
+
+    Attributes:
+      model: The classifier.
+      present: The class numbers that it saw, in the order of its own classes.
+      num_classes: The number of all.
+    """
+
+    model: Any
+    present: np.ndarray
+    num_classes: int
+    kind: ClassVar[str] = "own"
+
+    def probabilities(self, inputs: Any) -> np.ndarray:
+        if hasattr(self.model, "predict_proba"):
+            found = self.model.predict_proba(inputs)
+        elif hasattr(self.model, "decision_function"):
+            scores = self.model.decision_function(inputs)
+            found = scipy.special.softmax(np.c_[-scores, scores] if scores.ndim < 2 else scores, 1)
+        else:
+            found = np.ravel(self.model.predict(inputs))[:, None] == self.model.classes_
+        if found.shape[1] != len(self.present) or not np.isfinite(found).all():
+            raise ValueError(f"{type(self.model).__name__} gives no finite score for each class.")
+        probs = np.zeros((len(found), self.num_classes), np.float32)
+        probs[:, self.present] = found
+        return probs
+
+    def logits(self, inputs: Any, raw: Any = None) -> np.ndarray:
+        return np.log(np.maximum(self.probabilities(inputs if raw is None else raw), 1e-30))
+
+    def stored(self) -> Stored:
+        raise ValueError(
+            f"save writes no pickle, and {type(self.model).__name__} cannot be stored without "
+            "one. Save this estimator as you would that model, with joblib.dump or pickle."
+        )
+
+    @classmethod
+    def restored(cls, stored: Stored, num_classes: int, own_model: Any) -> Self:
+        raise ValueError("No saved model holds a scikit-learn classifier.")
+
+
+class Own:
+    """Clones of the classifier on the given labels, one a fold; and a last one on the posterior."""
+
+    revisions = 0
+
+    def __init__(
+        self, model: Any, classes: np.ndarray, data: NoisyData, rng: np.random.Generator
+    ) -> None:
+        if isinstance(model, sklearn.base.BaseEstimator) and sklearn.base.is_regressor(model):
+            raise ValueError(f"{type(model).__name__} is no classifier.")
+        self._inputs = data.inputs if data.raw is None else data.raw
+        self._classes, self._weights = classes, data.weights
+        self._fold = folds(data, rng, tuned.OWN_FOLDS)
+        unseeded = [
+            name
+            for name, value in model.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        seeds = dict.fromkeys(unseeded, int(rng.integers(2**31)))
+        self._model, self._weight_name = sklearn.clone(model).set_params(**seeds), _weighs(model)
+        if data.weights is not None and not self._weight_name:
+            raise ValueError(f"{type(model).__name__} takes no sample_weight.")
+
+    def fit_labels(self, channel: Channel) -> np.ndarray:
+        self._probs = np.empty((len(self._fold), len(self._classes)), np.float32, "F")
+        for number in np.unique(self._fold):
+            rows, held = np.flatnonzero(self._fold != number), np.flatnonzero(self._fold == number)
+            if len(seen := np.unique(channel.labels[rows])) == 1:
+                self._probs[held] = np.eye(len(self._classes))[seen]
+            else:
+                fitted = self._fit(rows, channel.labels[rows])
+                self._probs[held] = fitted.probabilities(rows_of(self._inputs, held))
+        return np.log(np.maximum(self._probs, 1e-30))
+
+    def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
+        # Undoing T suits a model that averages labels, and a discriminant one that fits a softmax.
+        undone, channel = channel.cleaned(self._probs)
+        if not probabilities.can_map(*self._probs.shape):
+            return undone, channel
+        mapped = probabilities.discriminant(self._probs, channel.labels, channel.prior)[1]
+        return channel.through(mapped.transition).pooled([undone, mapped.logits])[1:]
+
+    def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
+        """Never refits: a flexible model would hand each label back to its own row."""
+        return self.fit_evidence(channel)[0]
+
+    def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> OwnPredictor:
+        rows, labels = np.arange(len(posterior)), posterior.argmax(1)
+        if not self._weight_name:
+            return self._fit(rows, labels)
+        least = np.minimum(posterior.max(1, keepdims=True), tuned.LEAST_SOFT_LABEL)
+        soft = np.where(posterior >= least, posterior, 0).astype(float)
+        rows, labels = np.nonzero(soft)
+        weights = soft[rows, labels] / soft.sum(1)[rows]
+        weights *= 1 if self._weights is None else self._weights[rows]
+        return self._fit(rows, labels, **{self._weight_name: weights})
+
+    def _fit(self, rows: np.ndarray, labels: np.ndarray, **weights: np.ndarray) -> OwnPredictor:
+        # It gets the labels as the user wrote them, since its settings may name some.
+        with sklearn.config_context(enable_metadata_routing=False):
+            model = sklearn.clone(self._model)
+            model.fit(rows_of(self._inputs, rows), self._classes[labels], **weights)
+        place = {name: number for number, name in enumerate(self._classes.tolist())}
+        present = np.array([place[name] for name in np.asarray(model.classes_).tolist()])
+        return OwnPredictor(model, present, len(self._classes))
+
+
+def _weighs(model: Any) -> str:
+    """The argument of its `fit` that takes weights; empty if there is none."""
+    if isinstance(model, Pipeline):
+        name, last = model.steps[-1]
+        return _weighs(last) and f"{name}__{_weighs(last)}"
+    return "sample_weight" if has_fit_parameter(model, "sample_weight") else ""

@@ -1,0 +1,88 @@
+"""A forest of extremely randomised trees (Geurts et al., 2006), held as plain arrays."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse
+
+_PATHS_AT_ONCE = 200_000
+
+
+class Forest(NamedTuple):
+    """The nodes of all trees, end to end.
+
+    Attributes:
+      roots: The first node of each tree.
+      feature: What each node asks about; -1 for a leaf.
+      threshold: An example above it goes to the second child.
+      children: (nodes, 2).
+      starts: Where each node's entries start in the next two, as in a CSR matrix.
+      classes: The classes that a leaf votes for.
+      votes: Its share for each of those.
+    """
+
+    roots: np.ndarray
+    feature: np.ndarray
+    threshold: np.ndarray
+    children: np.ndarray
+    starts: np.ndarray
+    classes: np.ndarray
+    votes: np.ndarray
+
+    @classmethod
+    def of_tree(cls, fitted: Any) -> Self:
+        """From one of scikit-learn's classification trees, fitted to class numbers."""
+        tree = fitted.tree_
+        leaf = tree.children_left < 0
+        votes = scipy.sparse.csr_array(tree.value[:, 0] * leaf[:, None])
+        # Rounded down, so that float32 features fall on the same side as they did.
+        nearest = tree.threshold.astype(np.float32)
+        threshold = np.where(nearest > tree.threshold, np.nextafter(nearest, -np.inf), nearest)
+        return cls(
+            np.zeros(1, np.int32),
+            np.where(leaf, -1, tree.feature).astype(np.int32),
+            threshold.astype(np.float32),
+            np.c_[tree.children_left, tree.children_right].astype(np.int32),
+            votes.indptr.astype(np.int32),
+            fitted.classes_[votes.indices].astype(np.int16),
+            votes.data.astype(np.float32),
+        )
+
+    @classmethod
+    def joined(cls, trees: Sequence[Self]) -> Self:
+        roots = np.cumsum([0, *(len(tree.feature) for tree in trees[:-1])], dtype=np.int32)
+        entries = np.concatenate([[0], *(np.diff(tree.starts) for tree in trees)])
+        return cls(
+            roots,
+            np.concatenate([tree.feature for tree in trees]),
+            np.concatenate([tree.threshold for tree in trees]),
+            np.concatenate([tree.children + root for tree, root in zip(trees, roots, strict=True)]),
+            entries.cumsum(dtype=np.int32),
+            np.concatenate([tree.classes for tree in trees]),
+            np.concatenate([tree.votes for tree in trees]),
+        )
+
+    def probabilities(self, inputs: np.ndarray, num_classes: int) -> np.ndarray:
+        """The trees' mean vote, (examples, classes)."""
+        shape, trees = (len(self.feature), num_classes), len(self.roots)
+        votes = scipy.sparse.csr_array((self.votes, self.classes, self.starts), shape)
+        votes.check_format()  # The arrays may come from a file.
+        parts, step = [], _PATHS_AT_ONCE // trees
+        for part in np.split(inputs, range(step, len(inputs), step)):
+            leaves = self._leaves(part)
+            each = (np.full(len(leaves), 1 / trees), leaves, np.arange(len(part) + 1) * trees)
+            parts.append((scipy.sparse.csr_array(each, (len(part), shape[0])) @ votes).toarray())
+        return np.concatenate(parts, dtype=np.float32)
+
+    def _leaves(self, inputs: np.ndarray) -> np.ndarray:
+        """The leaf of each example in each tree, flattened."""
+        nodes = np.tile(self.roots, len(inputs))
+        paths = np.arange(len(nodes))
+        while (paths := paths[self.feature[nodes[paths]] >= 0]).size:
+            at = nodes[paths]
+            above = inputs[paths // len(self.roots), self.feature[at]] > self.threshold[at]
+            nodes[paths] = below = self.children[at, above.view(np.int8)]
+            if (below <= at).any():
+                raise ValueError("The forest is damaged: a node leads back up its tree.")
+        return nodes

@@ -1,0 +1,86 @@
+"""Every number of `auto` and `estimate_noise` that was chosen by trial. See docs/auto.md.
+
+The numbers that stay in the other files are floors against dividing by zero, tolerances of
+solvers, and limits of memory. Read these as `tuned.NAME`, so that `benchmarks/ablation.py` can
+change them.
+"""
+
+# The first T is counted on this share of each predicted class, the surest.
+SURE_SHARE = 0.7
+# This much is then spread over each of its rows, so that no confusion starts at zero.
+FIRST_FLOOR = 0.02
+
+# The prior of a calibration: the deviation of the log-temperature and of each bias; the right
+# labels that each class is granted; and the wrong ones, spread over its row.
+CALIBRATION_DEVIATION = 1.0
+GRANTED_RIGHT, GRANTED_WRONG = 1.0, 0.1
+# A class's rate of error that lies d from their mean costs `nats · log(1 + (d / spread)²)`.
+RATE_NATS, RATE_SPREAD = 1.0, 0.03
+# The range of pseudo-counts in which the prior on T looks for the likeliest.
+WEAKEST_PRIOR, STRONGEST_PRIOR = 0.1, 1000.0
+# The rates of error share at least these pseudo-counts. A factor of e more costs these nats.
+LEAST_SHARING, SHARING_COST = 2.0, 0.25
+# The prior `sparse` drops confusions of under this share of a class.
+SPARSE_SHARE = 0.005
+# The steps of expectation-maximisation, for T and for the mixture.
+SETTLE_STEPS, MIXTURE_STEPS = 8, 8
+
+# The noise reading moves the logits this far toward the mixture's.
+MIXTURE_SHARE = 0.5
+# It may add at most this many times the noise that the likelihood sees. A model's own blunders
+# pass for a little noise, so that limit rises from zero as the noise goes through this range.
+MOST_HIDDEN, BLUNDERS = 2.0, (0.0075, 0.015)
+# Where the user sets the noise reading, the logits are also multiplied by this.
+NOISE_SHARPNESS = 2.0
+# Its weight falls from 1 to 0 as the mixture's own chance of error rises through this range.
+APART_BETWEEN = (0.04, 0.06)
+# The lean, in standard deviations, that stands for noise that depends on the example.
+LEAN = 0.2
+
+# Linear learners: the folds, and the revisions.
+FOLDS, LINEAR_REVISIONS = 3, 2
+# The first L2 penalty is this many times the features' summed variance. Each of the rungs below
+# it is weaker by a factor.
+FIRST_PENALTY, RUNGS, RUNG_FACTOR = 2.0, 8, 4.0
+# The nats that a rung has to earn, and the loss against the best rung that ends the search.
+RUNG_COST, RUNG_PATIENCE = 1.0, 10.0
+# Soft labels are far less noisy than given ones, so their penalty is divided by this.
+SOFT_RELIEF = 8.0
+
+# Networks: the revisions, and the rows × parameters up to which they are trained in folds.
+DEEP_REVISIONS, AFFORDABLE = 4, 1e9
+
+# Richer learners are tried on this many rows. They join if together they gain these nats, and
+# this share of what the linear model explains.
+TRIAL_ROWS, LEAST_GAIN, LEAST_GAIN_SHARE = 5000, 8.0, 0.02
+# A learner whose share of the blend is smaller than this is dropped.
+LEAST_SHARE = 0.05
+# The kernel's landmarks.
+LANDMARKS = 400
+# A column may be codes if it has this many rows for each value. The most indicators in all.
+ROWS_A_CODE, MOST_CODES = 10, 400
+# The lengths of the runs of characters in a text.
+NGRAM_LENGTHS = (2, 5)
+# The forest that judges labels: its trees, the share of rows that each sees, and its least leaf.
+JUDGING_TREES, JUDGING_SHARE, JUDGING_LEAF = 150, 0.7, 5
+# The forest that predicts, whose labels are cleaner and whose leaves are single rows.
+PREDICTING_TREES = 100
+# A split looks at this share of the features, and at most this many.
+SPLIT_SHARE, SPLIT_FEATURES = 0.5, 32
+# In undoing T on probabilities: the ridge, and the floor that is spread over the classes.
+UNMIX_RIDGE, UNMIX_FLOOR = 0.01, 0.03
+# The user's classifier: its folds, and the least chance at which a class is given as a soft label.
+OWN_FOLDS, LEAST_SOFT_LABEL = 5, 0.1
+
+# From probabilities: the floor under a logarithm, spread over the classes; the first power, which
+# is divided by the mean top probability; and the rounds of the map to logits.
+LOG_FLOOR, POWER, MAP_ROUNDS = 0.01, 2.0, 3
+# The map needs this many examples a class.
+MAP_ROWS_A_CLASS = 20
+# Without it, noise is counted on this share of the rows, the surest, and on at least this many.
+ANCHOR_SHARE, ANCHOR_ROWS = 0.25, 200
+# And the overlap reading multiplies the power by this.
+OVERLAP_SHARPNESS = 0.7
+
+# Notes: the gap between the readings, and the mean width of the diagonal's intervals.
+NOTED_GAP, NOTED_WIDTH = 0.02, 0.3
