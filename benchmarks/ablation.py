@@ -38,7 +38,7 @@ AFTER_STEP_2 = {
     "weighing the lean": mock.patch.object(
         readings, "lean_chance", lambda z, y, truth: _lean_chance(z, y, np.ones_like(truth))
     ),
-    "the test that classes lie apart": _set(APART_BETWEEN=(1, 2)),
+    "the test that classes lie apart": _set(APART_BETWEEN=(1, 2), AGREE_BETWEEN=(1, 2)),
     "the limit on hidden noise": _set(MOST_HIDDEN=1e6),
     "the allowance for blunders": _set(BLUNDERS=(-2, -1)),
     "moving only halfway": _set(MIXTURE_SHARE=1.0),

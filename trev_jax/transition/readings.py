@@ -72,7 +72,7 @@ def read(
     if hidden > most:
         shift *= most / hidden
         noise = settled(overlap.logits + shift, overlap.transition)
-    weight = lean_chance(overlap.logits, labels, noise.posterior) * _apart(fitted)
+    weight = lean_chance(overlap.logits, labels, noise.posterior) * _apart(fitted, overlap.logits)
     between = (1 - weight) * overlap.transition + weight * noise.transition
     return Verdict(Reading.of(overlap.logits + weight * shift, labels, between), (overlap, noise))
 
@@ -123,13 +123,16 @@ def lean_chance(logits: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> fl
     return float(expit(log_odds))
 
 
-def _apart(logits: np.ndarray) -> float:
-    """From 1 if the mixture's classes lie clearly apart, down to 0 if they overlap.
+def _apart(fitted: np.ndarray, logits: np.ndarray) -> float:
+    """From 1 if the classes of the mixture `fitted` lie clearly apart, down to 0 if they overlap.
 
     A weak model's mistakes fall on look-alikes just as people's do. Only this tells them apart.
+    A mixture on probabilities is too sure of itself, so it must also predict as the `logits` do.
     """
-    overlap = 1 - softmax(logits).max(1).mean()
-    return float(np.interp(overlap, tuned.APART_BETWEEN, (1, 0)))
+    doubt = 1 - softmax(fitted).max(1).mean()
+    dissent = (fitted.argmax(1) != logits.argmax(1)).mean()
+    pairs = (doubt, tuned.APART_BETWEEN), (dissent, tuned.AGREE_BETWEEN)
+    return min(float(np.interp(share, between, (1, 0))) for share, between in pairs)
 
 
 def _centred(scores: np.ndarray) -> np.ndarray:

@@ -34,6 +34,8 @@ MOST_HIDDEN, BLUNDERS = 2.0, (0.0075, 0.015)
 NOISE_SHARPNESS = 2.0
 # Its weight falls from 1 to 0 as the mixture's own chance of error rises through this range.
 APART_BETWEEN = (0.04, 0.06)
+# And as the share of examples whose predicted class the mixture changes rises through this one.
+AGREE_BETWEEN = (0.05, 0.08)
 # The lean, in standard deviations, that stands for noise that depends on the example.
 LEAN = 0.2
 
