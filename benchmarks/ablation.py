@@ -20,7 +20,7 @@ from benchmarks import leaderboard
 from trev_jax.methods.auto import blend
 from trev_jax.transition import priors, readings, tuned
 
-_lean_chance, _read = readings.lean_chance, readings.read
+_read = readings.read
 
 
 def _set(**numbers: Any) -> Any:
@@ -35,9 +35,6 @@ def _without(name: str) -> Any:
 AFTER_STEP_2 = {
     "the noise reading": _set(MOST_HIDDEN=0.0),
     "the test of lean": mock.patch.object(readings, "lean_chance", lambda *_: 1.0),
-    "weighing the lean": mock.patch.object(
-        readings, "lean_chance", lambda z, y, truth: _lean_chance(z, y, np.ones_like(truth))
-    ),
     "the test that classes lie apart": _set(APART_BETWEEN=(1, 2), AGREE_BETWEEN=(1, 2)),
     "the limit on hidden noise": _set(MOST_HIDDEN=1e6),
     "the allowance for blunders": _set(BLUNDERS=(-2, -1)),
@@ -49,11 +46,7 @@ FROM_THE_START = {
     "the weaker penalty on soft labels": _set(SOFT_RELIEF=1.0),
     "pulling the rates together": _set(RATE_NATS=0.0),
     "evening out the targets": mock.patch.object(priors.Prior, "target_strength", lambda *_: 1e-6),
-    "the granted labels": _set(GRANTED_RIGHT=0.0, GRANTED_WRONG=0.0),
-    "the head start of weak sharing": _set(LEAST_SHARING=0.0, SHARING_COST=0.0),
-    "the cost of a rung": _set(RUNG_COST=0.0),
     "counting only the surest": _set(SURE_SHARE=1.0),
-    "the floor under the first T": _set(FIRST_FLOOR=0.0),
 }
 # These are run only where the default gave that learner a share.
 LEARNERS = {name: _without(name) for name in blend.CHALLENGERS}
@@ -61,9 +54,12 @@ REMOVALS = AFTER_STEP_2 | FROM_THE_START | LEARNERS
 
 
 @contextlib.contextmanager
-def sharing_step_2(kept: dict[str, Any]) -> Iterator[None]:
-    """Keeps the first blend's state after step 2, and hands later ones a copy."""
-    fit_evidence = blend.Blend.fit_evidence
+def sharing_step_2(kept: dict[Any, Any]) -> Iterator[None]:
+    """Keeps the first blend's state after step 2, and hands later ones a copy.
+
+    Later ones that reach the same posterior also get the same classifier.
+    """
+    fit_evidence, classifier = blend.Blend.fit_evidence, blend.Blend.classifier
 
     def copied(state: dict[str, Any]) -> dict[str, Any]:
         members = {name: copy.copy(member) for name, member in state["_members"].items()}
@@ -75,13 +71,18 @@ def sharing_step_2(kept: dict[str, Any]) -> Iterator[None]:
         vars(self).update(copied(kept["state"]))
         return kept["result"]
 
-    with mock.patch.object(blend.Blend, "fit_evidence", once):
+    def trained(self: blend.Blend, posterior: np.ndarray, transition: np.ndarray) -> Any:
+        if (key := hash(posterior.tobytes())) not in kept:
+            kept[key] = classifier(self, posterior, transition)
+        return kept[key]
+
+    with mock.patch.multiple(blend.Blend, fit_evidence=once, classifier=trained):
         yield
 
 
 def changes(name: str, case: Any, seed: int, removals: list[str]) -> Iterator[np.ndarray]:
     """How each removal changes the case's figures. The share flagged is for clean labels."""
-    kept: dict[str, Any] = {}
+    kept: dict[Any, Any] = {}
 
     def figures(*patches: Any) -> np.ndarray:
         with contextlib.ExitStack() as stack, warnings.catch_warnings(action="ignore"):

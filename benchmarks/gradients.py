@@ -51,8 +51,7 @@ def plain_calibration(
     likelihood = jnp.log((probs * matrix.T[labels]).sum(1)).sum()
     rates = (matrix * allowed).sum(1, keepdims=True)
     targets = matrix / rates
-    pseudo = jnp.eye(classes) + 0.1 * allowed / classes
-    prior = (pseudo * jnp.log(matrix) + even * jnp.log(targets)).sum() - affine @ affine / 2
+    prior = (even * jnp.log(targets)).sum() - affine @ affine / 2
     return sharing * jnp.log1p(((rates - rates.mean()) / 0.03) ** 2).sum() - likelihood - prior
 
 

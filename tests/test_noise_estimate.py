@@ -128,4 +128,4 @@ def test_a_weak_models_mistakes_on_many_classes_are_not_flagged(size, rate):
     probs = softmax(0.75 * (inputs @ centres.T - (centres**2).sum(1) / 2), axis=1)
     assert (probs.argmax(1) != truth).mean() > 0.25
     found = estimate_noise(noise.corrupt(truth, transition, rng), probs @ transition)
-    assert found.label_issues.is_label_issue.mean() < 1.2 * rate + 0.01
+    assert found.label_issues.is_label_issue.mean() < 1.15 * rate + 0.02

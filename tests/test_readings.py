@@ -52,7 +52,7 @@ def test_mistakes_on_look_alikes_are_read_as_noise():
 
 def test_noise_that_ignores_the_example_does_not_lean():
     logits, truth, rng = true_logits(distance=4.0)
-    assert readings.lean_chance(logits, cases.corrupt(truth, START, rng), np.eye(4)[truth]) < 0.01
+    assert readings.lean_chance(logits, cases.corrupt(truth, START, rng)) < 0.01
 
 
 def test_a_weak_signal_gives_wide_intervals():

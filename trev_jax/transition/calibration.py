@@ -95,23 +95,20 @@ class Objective:
 
     def __call__(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         labels, allowed, even = self.labels, self.allowed, self.even
-        # One right label a class decides for overlap where the labels are indifferent.
-        pseudo = tuned.GRANTED_WRONG * allowed / len(allowed)
-        pseudo += tuned.GRANTED_RIGHT * np.eye(len(allowed))
         affine, scaled, roots, matrix = self.unpack(point)
         probs = likelihood.softmax(scaled + np.float32(affine[1:]))
         weights, chance = evidence.update(probs, evidence.of_labels(labels, matrix, np.float32))
         rates = (matrix * allowed).sum(1, keepdims=True) + 1e-12
         pulled = affine / tuned.CALIBRATION_DEVIATION**2
         loss = affine @ pulled / 2 - np.log(chance).sum(dtype=float)
-        loss -= (pseudo * np.log(matrix) + even * np.log(matrix / rates)).sum()
+        loss -= (even * np.log(matrix / rates)).sum()
         free = allowed.any(1, keepdims=True)
         apart = free * (rates - (free * rates).sum() / max(free.sum(), 1)) / tuned.RATE_SPREAD
         loss += self.sharing * np.log1p(apart**2).sum()
 
         by_rates = 2 * self.sharing / tuned.RATE_SPREAD * apart / (1 + apart**2)
         by_rates -= by_rates.sum() / max(free.sum(), 1)
-        pull = (evidence.tally(weights, labels) + pseudo + even) / matrix
+        pull = (evidence.tally(weights, labels) + even) / matrix
         pull -= (even.sum(1, keepdims=True) / rates + by_rates) * allowed
         pull -= (pull * matrix).sum(1, keepdims=True)
         by_roots = -2 * roots * pull / (roots**2).sum(1, keepdims=True)

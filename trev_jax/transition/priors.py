@@ -55,10 +55,7 @@ class Prior:
         wrong = errors.sum(1)
         shared = (wrong.sum() + _TINY) / (wrong.sum() + right.sum() + 1)
         a, b = _STRENGTHS[:, None] * shared, _STRENGTHS[:, None] * (1 - shared)
-        # A handful of rows says little about their spread, so weak sharing is given a head start.
-        evidence = (betaln(wrong + a, right + b) - betaln(a, b)).sum(1)
-        evidence -= tuned.SHARING_COST * np.log(_STRENGTHS)
-        likeliest = max(_STRENGTHS[evidence.argmax()], tuned.LEAST_SHARING)
+        likeliest = _STRENGTHS[(betaln(wrong + a, right + b) - betaln(a, b)).sum(1).argmax()]
         strength = {"auto": likeliest, "shared": tuned.STRONGEST_PRIOR}.get(self.kind, 0.01)
         rates = (wrong + strength * shared) / (wrong + right + strength) * self.allowed.any(1)
         targets = (errors + self.target_strength(counts)) * self.allowed
@@ -67,8 +64,7 @@ class Prior:
 
     def count(self, noisy: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """A first T from noisy posteriors, (examples, classes). No allowed entry is zero."""
-        counted = estimators.from_counts(noisy, labels, tuned.SURE_SHARE)
-        counted += tuned.FIRST_FLOOR / len(self.allowed)
+        counted = estimators.from_counts(noisy, labels, tuned.SURE_SHARE) + _TINY
         return self.report(
             counted * np.maximum(np.bincount(labels, None, len(counted)), 1)[:, None]
         )

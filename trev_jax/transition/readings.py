@@ -72,7 +72,7 @@ def read(
     if hidden > most:
         shift *= most / hidden
         noise = settled(overlap.logits + shift, overlap.transition)
-    weight = lean_chance(overlap.logits, labels, noise.posterior) * _apart(fitted, overlap.logits)
+    weight = lean_chance(overlap.logits, labels) * _apart(fitted, overlap.logits)
     between = (1 - weight) * overlap.transition + weight * noise.transition
     return Verdict(Reading.of(overlap.logits + weight * shift, labels, between), (overlap, noise))
 
@@ -101,13 +101,11 @@ def mixture(
     return logits
 
 
-def lean_chance(logits: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> float:
+def lean_chance(logits: np.ndarray, labels: np.ndarray) -> float:
     """The probability that wrong labels lean toward the classes that their examples resemble.
 
     It looks at the labels of another class in the surest half of each predicted class. If noise
     ignores the example, that other class's logit is no higher there than on the rest of the half.
-    A weak model is wrong even there, and its mistakes lean too. So each label counts only by the
-    chance, from the posterior `truth`, that the prediction is right.
     """
     predicted = logits.argmax(1)
     second, first = np.partition(logits, -2, axis=1)[:, -2:].T
@@ -118,8 +116,8 @@ def lean_chance(logits: np.ndarray, labels: np.ndarray, truth: np.ndarray) -> fl
         gaps = logits[rows] - logits[rows, top, None]
         scores = (gaps - gaps.mean(0)) / (gaps.std(0) + 1e-6)
         wrong = np.flatnonzero(labels[rows] != top)
-        ratios = np.exp(tuned.LEAN * scores[wrong, labels[rows[wrong]]] - tuned.LEAN**2 / 2)
-        log_odds += float(np.log1p(truth[rows[wrong], top] * (ratios - 1)).sum())
+        leans = scores[wrong, labels[rows[wrong]]]
+        log_odds += float((tuned.LEAN * leans - tuned.LEAN**2 / 2).sum())
     return float(expit(log_odds))
 
 

@@ -7,19 +7,13 @@ change them.
 
 # The first T is counted on this share of each predicted class, the surest.
 SURE_SHARE = 0.7
-# This much is then spread over each of its rows, so that no confusion starts at zero.
-FIRST_FLOOR = 0.02
 
-# The prior of a calibration: the deviation of the log-temperature and of each bias; the right
-# labels that each class is granted; and the wrong ones, spread over its row.
+# The prior deviation of a calibration's log-temperature, and of each of its biases.
 CALIBRATION_DEVIATION = 1.0
-GRANTED_RIGHT, GRANTED_WRONG = 1.0, 0.1
 # A class's rate of error that lies d from their mean costs `nats · log(1 + (d / spread)²)`.
 RATE_NATS, RATE_SPREAD = 1.0, 0.03
 # The range of pseudo-counts in which the prior on T looks for the likeliest.
 WEAKEST_PRIOR, STRONGEST_PRIOR = 0.1, 1000.0
-# The rates of error share at least these pseudo-counts. A factor of e more costs these nats.
-LEAST_SHARING, SHARING_COST = 2.0, 0.25
 # The prior `sparse` drops confusions of under this share of a class.
 SPARSE_SHARE = 0.005
 # The steps of expectation-maximisation, for T and for the mixture.
@@ -44,8 +38,8 @@ FOLDS, LINEAR_REVISIONS = 3, 2
 # The first L2 penalty is this many times the features' summed variance. Each of the rungs below
 # it is weaker by a factor.
 FIRST_PENALTY, RUNGS, RUNG_FACTOR = 2.0, 8, 4.0
-# The nats that a rung has to earn, and the loss against the best rung that ends the search.
-RUNG_COST, RUNG_PATIENCE = 1.0, 10.0
+# The search ends at a rung that is this many nats worse than the best.
+RUNG_PATIENCE = 10.0
 # Soft labels are far less noisy than given ones, so their penalty is divided by this.
 SOFT_RELIEF = 8.0
 

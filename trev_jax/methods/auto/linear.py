@@ -53,7 +53,7 @@ class Linear:
         for rung, penalty in enumerate(self._penalty / tuned.RUNG_FACTOR ** np.arange(tuned.RUNGS)):
             logits = self._fit("initialise", channel.evidence, False, penalty)
             logits, channel = channel.calibrated(logits)
-            cost = likelihood.surprise(logits, channel.evidence) + tuned.RUNG_COST * rung
+            cost = likelihood.surprise(logits, channel.evidence)
             tried.append((cost, penalty, self._weights, logits, channel))
             best = min(tried, key=lambda attempt: attempt[0])
             if cost > best[0] + tuned.RUNG_PATIENCE or (rung and penalty < self._least):
