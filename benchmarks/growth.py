@@ -36,7 +36,7 @@ def table(size: int, folder: Path) -> measure.Cost:
     for column in range(4):
         frame[f"kind{column}"] = np.array(list("abcdef"))[(truth + rng.integers(4, size=size)) % 6]
     frame.assign(label=labels).to_csv(folder / "table.csv", index=False)
-    words = ("check", folder / "table.csv", "--workdir", folder / "run")
+    words = ("check", folder / "table.csv", "--model=linear", "--workdir", folder / "run")
     return measure.cost("trev_jax.cli", *words, cache=folder)
 
 
@@ -53,7 +53,13 @@ def _write_pictures(size: int, folder: Path) -> Path:
 
 def encoded(size: int, folder: Path) -> measure.Cost:
     """`trev check` on a folder of pictures, through the pretrained encoder."""
-    words = ("check", _write_pictures(size, folder / "pictures"), "--workdir", folder / "run")
+    words = (
+        "check",
+        _write_pictures(size, folder / "pictures"),
+        "--model=linear",
+        "--workdir",
+        folder / "run",
+    )
     return measure.cost("trev_jax.cli", *words, cache=folder)
 
 

@@ -105,7 +105,7 @@ def run(case: str, arguments: argparse.Namespace) -> None:
 
     def round_of(name: str, *words: object) -> pd.DataFrame:
         workdir = work / str(words[0])
-        seconds = trev(*words, *flags, "--workdir", workdir)
+        seconds = trev(*words, *flags, "--model", "linear", "--workdir", workdir)
         trev("predict", workdir, test, "--out", workdir / "test.csv")
         predicted, issues = (pd.read_csv(workdir / f) for f in ("test.csv", "label_issues.csv"))
         accuracy = np.mean(predicted["predicted_label"] == truth[predicted[key]].to_numpy())
