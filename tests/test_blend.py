@@ -233,3 +233,10 @@ def test_shares_and_unmixing_recover_known_answers():
     np.testing.assert_allclose(found, [0.75, 0.25, 0], atol=0.03)
     undone = np.exp(calibration.unmix(np.float32(clean @ transition), transition))
     np.testing.assert_allclose(undone, clean, atol=0.03)
+
+
+def test_a_forest_learns_nothing_from_constant_features():
+    for seed in range(4):
+        labels = np.random.default_rng(seed).integers(3, size=300)
+        with pytest.warns(UserWarning, match="no better than chance"):
+            assert TRevisionClassifier().fit(np.ones((300, 4)), labels).learners_ == {"linear": 1}

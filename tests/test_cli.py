@@ -244,4 +244,5 @@ def test_the_default_says_what_it_chose_and_categories_can_be_declared(capsys):
     assert best != "linear"
     assert best in capsys.readouterr().out and best in Path("chosen/report.html").read_text()
     assert "'colour'" in refused("check data.csv --categorical colour", capsys)
+    assert "not learned from" in refused("check data.csv --categorical code --ignore code", capsys)
     assert "both free text" in refused("check data.csv --categorical code --text code", capsys)

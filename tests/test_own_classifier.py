@@ -6,10 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    VotingClassifier,
+)
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -76,10 +83,18 @@ def test_it_is_seeded_and_is_saved_by_pickle_alone(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_weights_reach_the_last_step_of_a_pipeline():
+@pytest.mark.parametrize(
+    "own",
+    [
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        GridSearchCV(LogisticRegression(), {"C": [1]}, cv=2),
+        VotingClassifier([("one", LogisticRegression()), ("two", "drop")], voting="soft"),
+    ],
+)
+def test_weights_reach_the_model_inside(own):
     rng, labels = np.random.default_rng(0), np.arange(600) % 2
     inputs = rng.normal(size=(600, 2)) + labels[:, None]
-    model = TRevisionClassifier(make_pipeline(StandardScaler(), LogisticRegression()))
+    model = TRevisionClassifier(own)
     plain = model.fit(inputs, labels).predict(inputs).mean()
     assert (
         model.fit(inputs, labels, sample_weight=1 + 9 * labels).predict(inputs).mean() > plain + 0.2
@@ -94,11 +109,33 @@ def test_a_class_of_one_example_and_of_none():
     assert model.predict_proba(inputs).shape == (300, 5)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "own",
+    [LinearDiscriminantAnalysis(priors=[0.25] * 4), CalibratedClassifierCV(LogisticRegression())],
+)
+def test_a_class_that_is_all_mistakes_still_reaches_the_last_fit(own):
+    for seed in range(3):
+        rng, truth = np.random.default_rng(seed), np.arange(300) % 3
+        inputs = 5 * np.eye(3)[truth] + rng.normal(size=(300, 3))
+        labels = np.where(np.arange(300) < 8, 3, truth) / 2  # Fractions are classes too.
+        assert TRevisionClassifier(own).fit(inputs, labels).predict_proba(inputs).shape == (300, 4)
+
+
+def test_a_model_that_is_never_unsure_gets_a_note():
+    with pytest.warns(UserWarning, match="only probabilities of 0 and 1"):
+        TRevisionClassifier(KNeighborsClassifier(1)).fit(*rings(300)[:2])
+
+
 def test_refusals():
     inputs, labels, _ = rings(60)
     with pytest.raises(ValueError, match="reweight_r trains a network"):
         TRevisionClassifier(SVC(), "reweight_r").fit(inputs, labels)
-    with pytest.raises(ValueError, match="takes no sample_weight"):
-        TRevisionClassifier(KNeighborsClassifier()).fit(inputs, labels, sample_weight=range(60))
-    with pytest.raises(ValueError, match="LinearRegression is no classifier"):
-        TRevisionClassifier(LinearRegression()).fit(inputs, labels)
+    for own in (KNeighborsClassifier(), CalibratedClassifierCV(KNeighborsClassifier())):
+        with pytest.raises(ValueError, match="takes no sample_weight"):
+            TRevisionClassifier(own).fit(inputs, labels, sample_weight=range(60))
+    for own in (LinearRegression(), StandardScaler()):
+        with pytest.raises(ValueError, match=f"{type(own).__name__} is no classifier"):
+            TRevisionClassifier(own).fit(inputs, labels)
+    with pytest.raises(ValueError, match="not a sparse X"):
+        TRevisionClassifier(SVC(), categorical=0).fit(scipy.sparse.csr_array(inputs), labels)

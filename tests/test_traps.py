@@ -5,6 +5,8 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 from test_blend import f1
 
@@ -38,8 +40,19 @@ def test_copies_whose_labels_conflict_are_listed():
 
 
 def test_copies_join_the_users_groups():
-    found = copies.Copies(np.array([0, -1, 0, -1, -1, -1]), np.zeros(6, bool))
-    assert pd.factorize(found.merged(np.array([0, 0, 1, 1, 2, 2])))[0].tolist() == [0] * 4 + [1] * 2
+    found = copies.Copies(np.array([0, -1, 0] + [-1] * 9), np.zeros(12, bool))
+    pairs, halves = np.arange(12) // 2, np.arange(12) // 2 % 2
+    assert pd.factorize(found.merged(pairs))[0].tolist() == np.maximum(pairs - 1, 0).tolist()
+    assert "held out as one." in found.notes(pairs)[0]
+    # Unless that would leave no folds.
+    assert found.merged(halves).tolist() == halves.tolist()
+    assert "link too many of your groups" in found.notes(halves)[0]
+
+
+def test_texts_that_the_encoder_cannot_tell_apart_are_no_copies():
+    texts = np.array([f"ሰላም {chr(0x1200 + n % 80)}" for n in range(240)], object)
+    found = copies.find(WIDE[np.arange(240) % 2], LABELS, texts)
+    assert found.first.tolist() == [*range(80)] * 3
 
 
 def test_rows_that_are_equal_by_chance_or_by_kind_are_no_copies():
@@ -47,12 +60,16 @@ def test_rows_that_are_equal_by_chance_or_by_kind_are_no_copies():
     assert copies.find(np.eye(150)[rng.integers(150, size=1500)], labels) is None
     assert copies.find(rng.integers(6, size=(1500, 4)), labels) is None
     assert copies.find(WIDE[rng.integers(12, size=1500)], labels) is None
+    towns = pd.DataFrame(rng.integers(8, size=(1500, 3))).map("New Town {}".format)
+    for given in (towns, OneHotEncoder().fit_transform(towns)):
+        assert copies.find(copies.stand_in(given), labels) is None
 
 
 def test_equal_sentences_are_copies_as_given():
     texts = np.array([f"sentence number {n % 50}" for n in range(100)], object)
-    found = copies.find(copies.stand_in(texts), np.zeros(100, int))
-    assert found.first.tolist() == [*range(50)] * 2
+    for given in (texts, scipy.sparse.csr_array(WIDE[np.arange(100) % 50].clip(2) - 2)):
+        found = copies.find(copies.stand_in(given), np.zeros(100, int))
+        assert found.first.tolist() == [*range(50)] * 2
 
 
 @pytest.mark.parametrize(
@@ -63,8 +80,10 @@ def test_equal_sentences_are_copies_as_given():
         lambda y: (3 * y + np.arange(len(y)) % 3) * 7 % 9,
         lambda y: 1.6e9 + np.random.default_rng(0).exponential(60, len(y)).cumsum(),
         lambda y: pd.date_range("2024-01-01", periods=len(y), freq="5h").astype(str),
+        lambda y: np.where(np.arange(len(y)) % 5, y, np.nan),
+        lambda y: np.arange(len(y)) // 25,
     ],
-    ids=["number", "text", "finer codes", "seconds", "dates"],
+    ids=["number", "text", "finer codes", "seconds", "dates", "gaps", "days"],
 )
 def test_a_column_that_gives_the_label_away_is_named(column):
     order = np.argsort(LABELS, kind="stable")
@@ -79,9 +98,20 @@ def test_a_column_that_gives_the_label_away_is_named(column):
     assert not notes(frame.assign(honest=TRUTH[order]))
 
 
-def test_the_estimator_names_it_in_a_frame_of_numbers():
+@pytest.mark.parametrize("model", ["linear", DecisionTreeClassifier()])
+def test_the_estimator_names_it_in_a_frame_of_numbers(model):
     frame = pd.DataFrame(WIDE[:, :3]).add_prefix("x").assign(answer=LABELS)
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")
-        TRevisionClassifier("linear").fit(frame, LABELS)
+        TRevisionClassifier(model).fit(frame, LABELS)
     assert any("single column: 'answer'" in str(warning.message) for warning in said)
+
+
+def test_in_a_table_as_given_only_the_guilty_columns_are_named():
+    labels = np.sort(LABELS)
+    frame = pd.DataFrame({"note": [f"row {n}" for n in range(240)], "x": WIDE[:, 0]})
+    frame["when"] = pd.date_range("2024-01-01", periods=240)
+    frame["answer"] = pd.Categorical(np.array(["b", "c", "a"])[labels])
+    assert (
+        "single column: 'when', 'answer'." in giveaways.notes(giveaways.columns(frame), labels)[0]
+    )

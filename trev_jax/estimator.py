@@ -209,7 +209,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
 
     @property
     def _declares(self) -> bool:
-        return self.categorical is not None and len(self.categorical) > 0
+        return self.categorical is not None and np.size(self.categorical) > 0
 
     def _categorical(self, frame: pd.DataFrame) -> tuple[str, ...]:
         wanted = [str(name) for name in np.ravel(np.asarray(self.categorical, object))]
@@ -252,6 +252,10 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             # A model from `trev fit` picks its columns out of any table.
             if reset or hasattr(self, "n_features_in_"):
                 validate_data(self, X, reset=reset, skip_check_array=True)
+            if scipy.sparse.issparse(X):
+                raise ValueError(
+                    "A model with categories takes an array or a data frame, not a sparse X."
+                )
             names = getattr(self, "feature_names_in_", None)
             return X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=names)
         X = validate_data(

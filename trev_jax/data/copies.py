@@ -12,7 +12,7 @@ COLUMNS = ("copy_of", "copies_conflict")
 _MOST_COPIES, _MOST_SHARE = 20, 0.01
 # Nor are they if the columns are so coarse that a row has a twin by chance this often.
 _CHANCE = 0.2
-_SAMPLE = 1000
+_SAMPLE, _DEALT, _MOST_CATEGORIES = 1000, 16, 30
 
 
 class Copies(NamedTuple):
@@ -22,21 +22,29 @@ class Copies(NamedTuple):
     conflict: np.ndarray
 
     def merged(self, groups: np.ndarray | None) -> np.ndarray:
-        """Numbers that keep the copies together, and the rows of each of `groups` too."""
+        """Numbers that keep the copies together, and the rows of each of `groups` too.
+
+        If copies chain so many groups that no even folds are left, it is `groups` themselves.
+        """
         rows = np.arange(len(self.first))
         own = np.where(self.first < 0, rows, self.first)
         if groups is None:
             return own
         links = (np.ones(len(rows)), (own, len(rows) + groups))
         size = len(rows) + groups.max() + 1
-        return connected_components(scipy.sparse.coo_array(links, (size, size)), False)[1][own]
+        both = connected_components(scipy.sparse.coo_array(links, (size, size)), False)[1][own]
+        room = max(np.bincount(groups).max(), len(rows) / 3)
+        return both if np.bincount(both).max() <= room else groups
 
-    def notes(self) -> list[str]:
-        sets = np.unique(self.first[self.first >= 0])
-        note = (
-            f"{(self.first >= 0).sum():,} rows are copies of each other, in {len(sets):,} sets. "
-            "Each set was held out as one."
-        )
+    def notes(self, groups: np.ndarray | None) -> list[str]:
+        copied, held = self.first >= 0, self.merged(groups)
+        sets = np.unique(self.first[copied])
+        note = f"{copied.sum():,} rows are copies of each other, in {len(sets):,} sets. "
+        if (held == held[self.first])[copied].all():
+            note += "Each set was held out as one."
+        else:
+            note += "They link too many of your groups to be held out as one, so they may vouch "
+            note += "for each other."
         if (clashes := np.unique(self.first[self.conflict])).size:
             rows = (np.flatnonzero(self.first == first)[:5].tolist() for first in clashes[:5])
             shown = "; ".join(", ".join(map(str, own)) for own in rows)
@@ -52,11 +60,16 @@ class Copies(NamedTuple):
         return dict(zip(COLUMNS, (first, self.conflict), strict=True))
 
 
-def find(values: np.ndarray, codes: np.ndarray) -> Copies | None:
-    """The copies among rows of numbers with these labels, of which -1 is none. None if none are."""
+def find(values: np.ndarray, codes: np.ndarray, texts: np.ndarray | None = None) -> Copies | None:
+    """The copies among rows of numbers with these labels, of which -1 is none. None if none are.
+
+    Their `texts` must be equal too, since an encoder gives all words that it lacks one meaning.
+    """
     values = values.reshape(len(values), -1)
+    words = [""] * len(values) if texts is None else (tuple(own.lower().split()) for own in texts)
     # Adding zero turns -0.0 into 0.0.
-    hashes = np.fromiter((hash((row + 0).tobytes()) for row in values), np.int64)
+    keys = zip(((row + 0).tobytes() for row in values), words, strict=True)
+    hashes = np.fromiter(map(hash, keys), np.int64)
     _, first, which, sizes = np.unique_all(hashes)
     copied = (sizes > 1) & (sizes <= max(_MOST_COPIES, _MOST_SHARE * len(values)))
     if not copied.any() or len(first) < 10 or _twins_by_chance(values) > _CHANCE:
@@ -69,14 +82,20 @@ def find(values: np.ndarray, codes: np.ndarray) -> Copies | None:
 def stand_in(given: Any) -> np.ndarray:
     """Rows of numbers that are equal where these examples are, whatever those are made of."""
     if scipy.sparse.issparse(given):
-        return given @ np.random.default_rng(0).normal(size=(given.shape[1], 8))
+        # Each row's entries are dealt to a few columns, which turns indicators back into codes.
+        given = scipy.sparse.csr_array(given).sorted_indices()
+        rows = np.repeat(np.arange(given.shape[0]), np.diff(given.indptr))
+        dealt = (np.arange(given.nnz) - given.indptr[rows]) % _DEALT
+        marks = given.data * np.random.default_rng(0).normal(size=given.shape[1])[given.indices]
+        return scipy.sparse.coo_array((marks, (rows, dealt)), (given.shape[0], _DEALT)).toarray()
     if isinstance(given, np.ndarray) and given.dtype.kind in "biuf":
         return given
     columns = []
     for _, column in pd.DataFrame(given).astype(str).items():
         hashes = pd.util.hash_pandas_object(column, index=False).to_numpy()[:, None]
         # Two sentences are never equal by chance, so a text counts as eight columns.
-        columns.append(hashes.view(np.uint8) if column.str.count(" ").mean() >= 1 else hashes >> 12)
+        is_text = column.str.count(" ").mean() >= 1 and column.nunique() > _MOST_CATEGORIES
+        columns.append(hashes.view(np.uint8) if is_text else hashes >> 12)
     return np.concatenate(columns, axis=1, dtype=float)
 
 

@@ -1,14 +1,30 @@
 """Columns that alone give the label away, such as its copy, or the time in a sorted file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
+import pandas as pd
+import scipy.sparse
 
 from trev_jax.data import labels
 
 _LEAST_ROWS, _SAMPLE, _SAMPLE_A_CLASS = 50, 2000, 20
 # A column may err on this share of the pairs of rows on which guessing would.
 _MOST_ERRORS = 0.02
+# The share of the rows that may have a value that says nothing.
+_MOST_EXCUSED = 0.3
+
+
+def columns(given: Any) -> Iterator[tuple[str, np.ndarray]]:
+    """What `notes` takes, from a table or a dense matrix of which no features were made."""
+    if given.ndim != 2 or scipy.sparse.issparse(given):
+        return
+    for name, column in pd.DataFrame(given).items():
+        if column.dtype.kind not in "biufmM":
+            column = pd.util.hash_pandas_object(column.astype(str), index=False)
+        values = pd.to_numeric(column).to_numpy(float, na_value=0)
+        yield name if isinstance(name, str) else f"column {name}", values[:, None]
 
 
 def notes(columns: Iterable[tuple[str, np.ndarray]], codes: np.ndarray) -> list[str]:
@@ -30,6 +46,8 @@ def notes(columns: Iterable[tuple[str, np.ndarray]], codes: np.ndarray) -> list[
 def _gives_away(block: np.ndarray, codes: np.ndarray) -> bool:
     """Whether rows that are neighbours in this column nearly always share their label."""
     values = block @ np.arange(1, block.shape[1] + 1)  # Numbers the values of a category.
+    kept = _telling(values, codes)
+    values, codes = values[kept], codes[kept]
     order = np.argsort(values, kind="stable")
     changes, tied = np.diff(codes[order]) != 0, np.diff(values[order]) == 0
     shares = np.bincount(codes) / len(codes)
@@ -38,3 +56,11 @@ def _gives_away(block: np.ndarray, codes: np.ndarray) -> bool:
     errors = (changes & tied).sum() + max((changes & ~tied).sum() - borders, 0)
     by_guessing = (1 - shares @ shares) * len(changes)
     return bool(by_guessing > 4 * np.count_nonzero(shares) and errors <= _MOST_ERRORS * by_guessing)
+
+
+def _telling(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """All rows but those of a few values with mixed labels: gaps, or a day between classes."""
+    _, first, which, sizes = np.unique_all(values)
+    mixed = np.unique(which[codes != codes[first[which]]])
+    mixed = mixed[np.argsort(-sizes[mixed])][: codes.max() + 1]
+    return ~np.isin(which, mixed[sizes[mixed].cumsum() <= _MOST_EXCUSED * len(codes)])

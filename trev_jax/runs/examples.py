@@ -44,6 +44,16 @@ class Examples:
         """Which examples a method gets: those with a label and some weight."""
         return (self.codes >= 0) & (True if self.weights is None else self.weights > 0)
 
+    @property
+    def group_numbers(self) -> np.ndarray | None:
+        """A number for each example's group. One without a group is a group of its own."""
+        if self.groups is None:
+            return None
+        names = pd.Series(np.asarray(self.groups, object)).astype("string").str.strip()
+        codes = pd.factorize(names.where(names != ""))[0]
+        codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
+        return codes
+
     def noisy_data(
         self,
         features: Inputs,
@@ -58,8 +68,7 @@ class Examples:
         if self.checked is not None and (known := np.flatnonzero(self.checked[rows] >= 0)).size:
             truth = self.checked[rows][known]
             trusted = Trusted(features[known], truth, codes[known], random_sample=False, rows=known)
-        groups = None if self.groups is None else _numbered(np.asarray(self.groups, object))
-        groups = copies.merged(groups) if copies else groups
+        groups = copies.merged(self.group_numbers) if copies else self.group_numbers
         groups = None if groups is None else pd.factorize(groups[rows])[0]
         weights = None
         if self.weights is not None and np.ptp(own := self.weights[rows]):
@@ -74,11 +83,3 @@ class Examples:
             weights=weights,
             raw=rows_of(raw, rows),
         )
-
-
-def _numbered(groups: np.ndarray) -> np.ndarray:
-    """A number for each example's group. One without a group is a group of its own."""
-    names = pd.Series(groups).astype("string").str.strip()
-    codes = pd.factorize(names.where(names != ""))[0]
-    codes[codes < 0] = codes.max() + 1 + np.arange((codes < 0).sum())
-    return codes

@@ -147,6 +147,13 @@ def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None,
 def _options(config: ConfigDict, found: source.Source) -> featurisers.Options:
     flags = config.data
     columns = list(found.inputs) if isinstance(found.inputs, pd.DataFrame) else []
+    named = (*flags.text, *flags.categorical)
+    if named and not columns:
+        raise ValueError(f"Only a table has text or categorical columns, and {found.path} is none.")
+    others = [*flags.ignore, *(str(own.name) for own in found.roles.values())]
+    if (left_out := labels.locate(named, np.array(others, object)) >= 0).any():
+        unused = labels.listed(np.array(named)[left_out])
+        raise ValueError(f"{unused} is not learned from, so it cannot be free text or a category.")
     text, categorical = (
         tuple(tables.find(name, columns, found.path) for name in names)
         for names in (flags.text, flags.categorical)

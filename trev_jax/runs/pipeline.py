@@ -123,9 +123,13 @@ def learn(
     raw, twins = featuriser.raw(examples.inputs), None
     # A public set stays as published. A stream would have to be read once more.
     if not examples.featuriser and isinstance(features, np.ndarray):
-        twins = copies.find(copies.stand_in(raw) if options.as_given else features, examples.codes)
-        notes += twins.notes() if twins else []
-        notes += giveaways.notes(featuriser.by_column(features), examples.codes)
+        if options.as_given:
+            twins = copies.find(copies.stand_in(raw), examples.codes)
+        else:
+            twins = copies.find(features, examples.codes, raw)
+        notes += twins.notes(examples.group_numbers) if twins else []
+        columns = giveaways.columns(raw) if options.as_given else featuriser.by_column(features)
+        notes += giveaways.notes(columns, examples.codes)
     data = setup.split(examples, features, raw, twins)
     on_features()
 

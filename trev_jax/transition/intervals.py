@@ -36,7 +36,8 @@ def conclude(verdict: Verdict, labels: np.ndarray, counts: np.ndarray, prior: Pr
             "holds, set reading to overlap or noise."
         )
     width = np.average(np.diag(interval[1] - interval[0]), weights=chosen.counts.sum(1))
-    unsure = softmax(chosen.logits).max(1).mean() < 0.5 + 0.25 / len(counts)
+    least, by_classes = tuned.NOTED_SURENESS
+    unsure = softmax(chosen.logits).max(1).mean() < least + by_classes / len(counts)
     if width > tuned.NOTED_WIDTH or unsure:
         notes.append(
             "The features barely predict the labels, or the examples are too few. T and the flags "

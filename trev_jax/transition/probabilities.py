@@ -88,7 +88,7 @@ def _power(probs: np.ndarray) -> float:
 
 def can_map(size: int, classes: int) -> bool:
     """Whether there are examples enough for `discriminant`."""
-    return size >= classes * max(tuned.MAP_ROWS_A_CLASS, classes / 2)
+    return size >= classes * max(tuned.MAP_ROWS_A_CLASS, tuned.MAP_ROWS_AN_ENTRY * classes)
 
 
 def discriminant(
@@ -127,7 +127,8 @@ def _fit_map(
     first, last, scale = discriminant(probs, labels, prior)
     verdict = readings.read(last.logits, labels, last.transition, prior, reading)
     # A flexible model can learn the noise so well that all of it passes for overlap.
-    if reading == "auto" and verdict.plausible and first.noise > 2 * verdict.plausible[-1].noise:
+    most = verdict.plausible[-1].noise if verdict.plausible else np.inf
+    if reading == "auto" and first.noise > tuned.MAP_DOUBT * most:
         verdict = Verdict(verdict.chosen, (*verdict.plausible, first))
     # Every step was affine in the scores, so a regression recovers the whole map.
     design = np.column_stack([scale(probs), np.ones(len(labels))])
@@ -167,7 +168,7 @@ def _by_power(
             other_reading = Candidates(kept.classes, np.float32(other) * logs)
             matrices.append(prior.report(other_reading.settle(begin, prior, 1)[1]))
     notes = []
-    if reading == "auto" and (predicted == labels).mean() < 0.5:
+    if reading == "auto" and (predicted == labels).mean() < tuned.WEAK_AGREEMENT:
         matrices.append(np.eye(classes))
         notes.append(
             "The probabilities barely predict the labels, and the examples are too few for so many "

@@ -112,7 +112,7 @@ def lean_chance(logits: np.ndarray, labels: np.ndarray) -> float:
     margin, log_odds = first - second, 0.0
     for top in np.unique(predicted):
         rows = np.flatnonzero(predicted == top)
-        rows = rows[margin[rows] >= np.median(margin[rows])]
+        rows = rows[margin[rows] >= np.quantile(margin[rows], 1 - tuned.LEAN_SHARE)]
         gaps = logits[rows] - logits[rows, top, None]
         scores = (gaps - gaps.mean(0)) / (gaps.std(0) + 1e-6)
         wrong = np.flatnonzero(labels[rows] != top)

@@ -1,8 +1,8 @@
 """Every number of `auto` and `estimate_noise` that was chosen by trial. See docs/auto.md.
 
 The numbers that stay in the other files are floors against dividing by zero, tolerances of
-solvers, and limits of memory. Read these as `tuned.NAME`, so that `benchmarks/ablation.py` can
-change them.
+solvers, limits of memory, and constants of a saved model's features. Read these as `tuned.NAME`,
+so that `benchmarks/ablation.py` can change them.
 """
 
 # The first T is counted on this share of each predicted class, the surest.
@@ -30,8 +30,9 @@ NOISE_SHARPNESS = 2.0
 APART_BETWEEN = (0.04, 0.06)
 # And as the share of examples whose predicted class the mixture changes rises through this one.
 AGREE_BETWEEN = (0.05, 0.08)
-# The lean, in standard deviations, that stands for noise that depends on the example.
-LEAN = 0.2
+# The lean, in standard deviations, that stands for noise that depends on the example. It is looked
+# for in this share of each predicted class, the surest.
+LEAN, LEAN_SHARE = 0.2, 0.5
 
 # Linear learners: the folds, and the revisions.
 FOLDS, LINEAR_REVISIONS = 3, 2
@@ -59,24 +60,32 @@ ROWS_A_CODE, MOST_CODES = 10, 400
 NGRAM_LENGTHS = (2, 5)
 # The forest that judges labels: its trees, the share of rows that each sees, and its least leaf.
 JUDGING_TREES, JUDGING_SHARE, JUDGING_LEAF = 150, 0.7, 5
+# The trees that tell whether a linear model is too simple.
+PROBING_TREES = 50
 # The forest that predicts, whose labels are cleaner and whose leaves are single rows.
 PREDICTING_TREES = 100
 # A split looks at this share of the features, and at most this many.
 SPLIT_SHARE, SPLIT_FEATURES = 0.5, 32
-# In undoing T on probabilities: the ridge, and the floor that is spread over the classes.
-UNMIX_RIDGE, UNMIX_FLOOR = 0.01, 0.03
+# In undoing T: the ridge, the floor that is spread over the classes, and the rounds.
+UNMIX_RIDGE, UNMIX_FLOOR, UNMIX_ROUNDS = 0.01, 0.03, 2
 # The user's classifier: its folds, and the least chance at which a class is given as a soft label.
 OWN_FOLDS, LEAST_SOFT_LABEL = 5, 0.1
 
 # From probabilities: the floor under a logarithm, spread over the classes; the first power, which
 # is divided by the mean top probability; and the rounds of the map to logits.
 LOG_FLOOR, POWER, MAP_ROUNDS = 0.01, 2.0, 3
-# The map needs this many examples a class.
-MAP_ROWS_A_CLASS = 20
+# The map needs this many examples a class, and this many for each entry of T.
+MAP_ROWS_A_CLASS, MAP_ROWS_AN_ENTRY = 20, 0.5
+# If merely sharpened probabilities show this many times its noise, the intervals reach to them.
+MAP_DOUBT = 2.0
 # Without it, noise is counted on this share of the rows, the surest, and on at least this many.
 ANCHOR_SHARE, ANCHOR_ROWS = 0.25, 200
 # And the overlap reading multiplies the power by this.
 OVERLAP_SHARPNESS = 0.7
+# A model that predicts less than this share of the labels may just be weak.
+WEAK_AGREEMENT = 0.5
 
 # Notes: the gap between the readings, and the mean width of the diagonal's intervals.
 NOTED_GAP, NOTED_WIDTH = 0.02, 0.3
+# A model is unsure if its mean top probability is below `first + second / classes`.
+NOTED_SURENESS = (0.5, 0.25)

@@ -12,7 +12,7 @@ from trev_jax.methods.auto.trees import Trees
 from trev_jax.training.blend import BlendPredictor, LinearPart, Part
 from trev_jax.training.predictor import Predictor
 from trev_jax.training.state import Model
-from trev_jax.transition import likelihood, tuned
+from trev_jax.transition import intervals, likelihood, tuned
 
 # The weights of the model on runs of characters, which the solver holds some 25 times a fold.
 _MOST_NGRAM_WEIGHTS = 400_000
@@ -52,7 +52,7 @@ def _kernel(task: Task) -> Member:
 Challengers = dict[str, Callable[[Task], Member | None]]
 CHALLENGERS: Challengers = {"ngrams": _ngrams, "codes": _codes, "forest": Trees, "kernel": _kernel}
 # Enough to tell, and quickly, that a linear model is too simple.
-PROBES: Challengers = {"ngrams": _ngrams, "forest": lambda task: Trees(task, trees=50)}
+PROBES: Challengers = {"ngrams": _ngrams, "forest": lambda task: Trees(task, tuned.PROBING_TREES)}
 
 
 class Fitted(NamedTuple):
@@ -110,9 +110,7 @@ class Blend:
         won = _trial(self._task, first, CHALLENGERS)
         if len(self._task.trial) == len(first.logits):
             return won
-        start = first.channel
-        again = {name: CHALLENGERS[name](self._task) for name in won}
-        return {name: _fit(member, start) for name, member in again.items() if member}
+        return _fit_all({name: CHALLENGERS[name] for name in won}, self._task, first.channel)
 
 
 class LinearAlone(Blend):
@@ -138,8 +136,7 @@ def _trial(task: Task, first: Fitted, challengers: Challengers) -> dict[str, Fit
     """The challengers with a share in a blend that predicts the trial's labels clearly better."""
     rows, sample = task.trial, task.sample()
     alone = Fitted(first.member, *first.channel.on(rows).calibrated(first.logits[rows]))
-    members = ((name, make(sample)) for name, make in challengers.items())
-    fitted = {name: _fit(member, alone.channel) for name, member in members if member}
+    fitted = _fit_all(challengers, sample, alone.channel)
     shares, logits, channel = _pooled([alone, *fitted.values()])
     guessing = -np.log(np.bincount(channel.labels)[channel.labels] / len(rows)).sum()
     before = likelihood.surprise(alone.logits, alone.channel.evidence)
@@ -150,10 +147,17 @@ def _trial(task: Task, first: Fitted, challengers: Challengers) -> dict[str, Fit
     return {name: fitted[name] for share, name in ranked if share >= tuned.LEAST_SHARE}
 
 
-def _fit(member: Member, channel: Channel) -> Fitted:
-    """Steps 1 and 2 of the loop, with a T̂ of the member's own: a poorer learner's would mislead."""
-    noisy = member.fit_labels(channel.through(np.eye(len(channel.transition))))
-    return Fitted(member, *member.fit_evidence(channel.counted(noisy)))
+def _fit_all(challengers: Challengers, task: Task, channel: Channel) -> dict[str, Fitted]:
+    """Steps 1 and 2 of the loop, each with a T̂ of its own: a poorer learner's would mislead."""
+    fitted = {}
+    for name, make in challengers.items():
+        if member := make(task):
+            noisy = member.fit_labels(channel.through(np.eye(task.num_classes)))
+            # Holding a row out makes its label a little rarer. A learner that knows nothing else
+            # is then wrong more often than chance, and its T̂ would turn that into being right.
+            if intervals.beats_chance((noisy - noisy.mean(0)).argmax(1), channel.labels):
+                fitted[name] = Fitted(member, *member.fit_evidence(channel.counted(noisy)))
+    return fitted
 
 
 def _pooled(pool: list[Fitted]) -> tuple[np.ndarray, np.ndarray, Channel]:

@@ -25,18 +25,18 @@ def auto(trainer: Trainer, recipe: Recipe) -> Result:
     trainer.stages += learner.linear.stages
     if not learner.beaten_by:
         return result
+    advice = "the model auto" if _standardised(trainer) else "an encoder, or a model such as lenet"
     note = (
         f"The labels are predicted clearly better with {_RIVALS[learner.beaten_by[0]]} than by the "
-        "linear model alone, which may take its own mistakes for wrong labels. Use the model auto."
+        f"linear model alone, which may take its own mistakes for wrong labels. Use {advice}."
     )
     return dataclasses.replace(result, notes=(*result.notes, note))
 
 
 def with_chosen_learners(trainer: Trainer, recipe: Recipe) -> Result:
     """`auto` with `model="auto"`."""
-    inputs = trainer.data.inputs
     # A blend takes standardised features. Pixels go to the linear network, which prepares them.
-    if not linear.solves(trainer.network) or inputs.dtype != np.float32 or _prepares(trainer):
+    if not (linear.solves(trainer.network) and _standardised(trainer)):
         return auto(trainer, recipe)
     learner = blend.Blend(_task(trainer), recipe.revisions)
     result = revise(learner, trainer.data, recipe)
@@ -47,16 +47,19 @@ def with_chosen_learners(trainer: Trainer, recipe: Recipe) -> Result:
 def with_own(model: Any, classes: np.ndarray, trainer: Trainer, recipe: Recipe) -> Result:
     """`auto` with a scikit-learn classifier."""
     learner = own.Own(model, classes, trainer.data, trainer.rng("folds"))
-    return revise(learner, trainer.data, recipe)
+    result = revise(learner, trainer.data, recipe)
+    return dataclasses.replace(result, notes=(*result.notes, *learner.notes))
 
 
-def _prepares(trainer: Trainer) -> bool:
-    return bool(trainer.network.pipeline.mean or trainer.network.pipeline.std)
+def _standardised(trainer: Trainer) -> bool:
+    """Whether the inputs are features already, and not pixels for the network to prepare."""
+    pipeline = trainer.network.pipeline
+    return trainer.data.inputs.dtype == np.float32 and not (pipeline.mean or pipeline.std)
 
 
 def _task(trainer: Trainer) -> Task:
     data, inputs = trainer.data, np.asarray(trainer.data.inputs)
-    if inputs.dtype != np.float32 or _prepares(trainer):
+    if not _standardised(trainer):
         inputs = np.asarray(trainer.network.pipeline(jnp.asarray(inputs)))
     groups = np.arange(len(inputs)) if data.groups is None else data.groups
     return Task(

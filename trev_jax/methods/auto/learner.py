@@ -40,7 +40,7 @@ class Channel:
     def cleaned(self, noisy_probs: np.ndarray) -> tuple[np.ndarray, Self]:
         """Calibrated clean logits from probabilities of the given labels, by undoing T."""
         channel = self
-        for _ in range(2):
+        for _ in range(tuned.UNMIX_ROUNDS):
             logits, channel = channel.calibrated(calibration.unmix(noisy_probs, channel.transition))
         return logits, channel
 

@@ -1,5 +1,6 @@
 """The learner of the user's own scikit-learn classifier."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -13,6 +14,9 @@ from trev_jax.data.dataset import NoisyData, rows_of
 from trev_jax.io.saved_model import Stored
 from trev_jax.methods.auto.learner import Channel, folds
 from trev_jax.transition import probabilities, tuned
+
+# The last fit gets this many rows of each class, if it had them: a classifier may split them.
+_LEAST_ROWS = 10
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,11 @@ class Own:
         if isinstance(model, sklearn.base.BaseEstimator) and sklearn.base.is_regressor(model):
             raise ValueError(f"{type(model).__name__} is no classifier.")
         self._inputs = data.inputs if data.raw is None else data.raw
-        self._classes, self._weights = classes, data.weights
+        self._labels, self._weights = data.labels, data.weights
+        # It gets the labels as the user wrote them, since its settings may name some.
+        fractions = classes.dtype.kind == "f" and (classes % 1).any()
+        self._classes = np.arange(len(classes)) if fractions else classes
+        self.notes: list[str] = []
         self._fold = folds(data, rng, tuned.OWN_FOLDS)
         unseeded = [
             name
@@ -79,7 +87,7 @@ class Own:
         seeds = dict.fromkeys(unseeded, int(rng.integers(2**31)))
         self._model, self._weight_name = sklearn.clone(model).set_params(**seeds), _weighs(model)
         if data.weights is not None and not self._weight_name:
-            raise ValueError(f"{type(model).__name__} takes no sample_weight.")
+            raise ValueError(f"{type(model).__name__}, or a model in it, takes no sample_weight.")
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
         self._probs = np.empty((len(self._fold), len(self._classes)), np.float32, "F")
@@ -90,6 +98,11 @@ class Own:
             else:
                 fitted = self._fit(rows, channel.labels[rows])
                 self._probs[held] = fitted.probabilities(rows_of(self._inputs, held))
+        if np.isin(self._probs, (0, 1)).all() and (self._probs.argmax(1) != self._labels).any():
+            self.notes.append(
+                f"{type(self._model).__name__} gives only probabilities of 0 and 1, so each of its "
+                "own mistakes looks like a wrong label. Use a model that can be unsure."
+            )
         return np.log(np.maximum(self._probs, 1e-30))
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
@@ -105,21 +118,26 @@ class Own:
         return self.fit_evidence(channel)[0]
 
     def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> OwnPredictor:
-        rows, labels = np.arange(len(posterior)), posterior.argmax(1)
+        soft = np.eye(posterior.shape[1])[posterior.argmax(1)]
+        if self._weight_name:
+            soft = np.where((posterior >= tuned.LEAST_SOFT_LABEL) | (soft > 0), posterior, 0.0)
+        for rare in np.flatnonzero((soft > 0).sum(0) < _LEAST_ROWS):
+            rows = np.flatnonzero(self._labels == rare)
+            rows = rows[np.argsort(-posterior[rows, rare])[:_LEAST_ROWS]]
+            soft[rows, rare] = np.maximum(posterior[rows, rare], 1e-3)
+        rows, labels = np.nonzero(soft)
         if not self._weight_name:
             return self._fit(rows, labels)
-        least = np.minimum(posterior.max(1, keepdims=True), tuned.LEAST_SOFT_LABEL)
-        soft = np.where(posterior >= least, posterior, 0).astype(float)
-        rows, labels = np.nonzero(soft)
-        weights = soft[rows, labels] / soft.sum(1)[rows]
+        weights = soft[rows, labels] / soft.sum(1, float)[rows]
         weights *= 1 if self._weights is None else self._weights[rows]
         return self._fit(rows, labels, **{self._weight_name: weights})
 
     def _fit(self, rows: np.ndarray, labels: np.ndarray, **weights: np.ndarray) -> OwnPredictor:
-        # It gets the labels as the user wrote them, since its settings may name some.
         with sklearn.config_context(enable_metadata_routing=False):
             model = sklearn.clone(self._model)
             model.fit(rows_of(self._inputs, rows), self._classes[labels], **weights)
+        if not hasattr(model, "classes_"):
+            raise ValueError(f"{type(model).__name__} is no classifier.")
         place = {name: number for number, name in enumerate(self._classes.tolist())}
         present = np.array([place[name] for name in np.asarray(model.classes_).tolist()])
         return OwnPredictor(model, present, len(self._classes))
@@ -130,4 +148,14 @@ def _weighs(model: Any) -> str:
     if isinstance(model, Pipeline):
         name, last = model.steps[-1]
         return _weighs(last) and f"{name}__{_weighs(last)}"
-    return "sample_weight" if has_fit_parameter(model, "sample_weight") else ""
+    inner = [getattr(model, "estimator", None)]
+    inner += [own for _, own in getattr(model, "estimators", ())]
+    names = {_weighs(own) for own in inner if hasattr(own, "fit")}
+    if has_fit_parameter(model, "sample_weight"):
+        return "sample_weight" if names <= {"sample_weight"} else ""
+    # A search or a vote hands its further arguments on.
+    return (
+        names.pop()
+        if len(names) == 1 and inspect.getfullargspec(inspect.unwrap(model.fit)).varkw
+        else ""
+    )
