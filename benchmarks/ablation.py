@@ -11,12 +11,13 @@ import copy
 import sys
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import numpy as np
 
-from benchmarks import leaderboard
+from benchmarks import leaderboard, real_cases
 from trev_jax.methods.auto import blend
 from trev_jax.transition import priors, readings, tuned
 
@@ -39,7 +40,7 @@ AFTER_STEP_2 = {
     "the limit on hidden noise": _set(MOST_HIDDEN=1e6),
     "the allowance for blunders": _set(BLUNDERS=(-2, -1)),
     "moving only halfway": _set(MIXTURE_SHARE=1.0),
-    "damping the revisions": mock.patch.object(readings, "read", lambda *a, revised: _read(*a)),
+    "damping the revisions": mock.patch.object(readings, "read", lambda *a, **_: _read(*a)),
     "the revisions": _set(LINEAR_REVISIONS=0),
 }
 FROM_THE_START = {
@@ -103,6 +104,23 @@ def changes(name: str, case: Any, seed: int, removals: list[str]) -> Iterator[np
         yield change
 
 
+def on_probabilities(folder: Path, removals: list[str]) -> None:
+    """Prints the share flagged in the public test sets, whose labels are nearly all right."""
+    sets = [real_cases.probabilities(name, folder)[:2] for name in real_cases.PROBABILITIES]
+    print("\n| Without |", " | ".join(real_cases.PROBABILITIES), "|\n|---|---|---|---|")
+    default = None
+    for removal in ("nothing", *removals):
+        with (
+            REMOVALS.get(removal, contextlib.nullcontext()),
+            warnings.catch_warnings(action="ignore"),
+        ):
+            found = [leaderboard.on_probabilities("estimate_noise", *own).flagged for own in sets]
+        shares = [np.mean(flagged) for flagged in found]
+        if default is None or not np.allclose(shares, default, atol=0.001):
+            print(f"| {removal} |", " | ".join(f"{share:.2%}" for share in shares), "|")
+        default = default or shares
+
+
 def main(argv: list[str] | None = None) -> None:
     flags = leaderboard.parser(__doc__)
     flags.add_argument("--remove", nargs="+", choices=REMOVALS, default=list(REMOVALS))
@@ -123,6 +141,8 @@ def main(argv: list[str] | None = None) -> None:
         worst = f"`{names[case]}`: {('accuracy', 'error', 'F1', 'flagged')[figure]}"
         cells = [f"{mean:+.{digits}f}" for mean, digits in zip(means, (2, 4, 4, 2), strict=True)]
         print(f"| {removal} | {' | '.join(cells)} | {worst} {own[case, figure]:+.3f} |")
+    if args.real:
+        on_probabilities(args.real, args.remove)
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ NOISE_SHARPNESS = 2.0
 # Its weight falls from 1 to 0 as the mixture's own chance of error rises through this range.
 APART_BETWEEN = (0.04, 0.06)
 # And as the share of examples whose predicted class the mixture changes rises through this one.
-AGREE_BETWEEN = (0.05, 0.08)
+AGREE_BETWEEN = (0.06, 0.08)
 # The lean, in standard deviations, that stands for noise that depends on the example. It is looked
 # for in this share of each predicted class, the surest.
 LEAN, LEAN_SHARE = 0.2, 0.5
