@@ -36,9 +36,11 @@ LEAN, LEAN_SHARE = 0.2, 0.5
 
 # Linear learners: the folds, and the revisions.
 FOLDS, LINEAR_REVISIONS = 3, 2
-# The first L2 penalty is this many times the features' summed variance. Each of the rungs below
+# The strongest L2 penalty is this many times the features' summed variance. Each of the rungs below
 # it is weaker by a factor.
 FIRST_PENALTY, RUNGS, RUNG_FACTOR = 2.0, 8, 4.0
+# The search starts at the rung nearest to the strongest penalty times this many over the classes.
+FEW_CLASSES = 10
 # The search ends at a rung that is this many nats worse than the best.
 RUNG_PATIENCE = 10.0
 # Soft labels are far less noisy than given ones, so their penalty is divided by this.

@@ -1,5 +1,6 @@
 """The learner of a linear model, on the features or on a richer basis: the full-batch solver."""
 
+import math
 import time
 from typing import Any
 
@@ -41,7 +42,12 @@ class Linear:
         self._learners = [[k for k in range(folds) if k != own] for own in range(folds)]
         scatter = self._features.scatter
         self._weights = np.zeros((folds, task.num_classes, len(scatter) + 1))
-        self._penalty = tuned.FIRST_PENALTY * float(scatter.sum()) / len(fold) or 1.0
+        strongest = tuned.FIRST_PENALTY * float(scatter.sum()) / len(fold) or 1.0
+        ladder = (strongest / tuned.RUNG_FACTOR ** np.arange(tuned.RUNGS)).tolist()
+        # With many classes a strong penalty merges look-alikes, and T would keep that as noise.
+        first = round(math.log(max(task.num_classes / tuned.FEW_CLASSES, 1), tuned.RUNG_FACTOR))
+        self._weaker, self._stronger = ladder[first:], ladder[:first][::-1]
+        self._penalty = ladder[first]
         # Below this the penalty holds back no direction that the features really span.
         self._least = scatter[scatter >= 1e-6 * scatter.max()].min() / task.num_classes / 100
 
@@ -50,15 +56,18 @@ class Linear:
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         tried = []
-        for rung, penalty in enumerate(self._penalty / tuned.RUNG_FACTOR ** np.arange(tuned.RUNGS)):
-            logits = self._fit("initialise", channel.evidence, False, penalty)
-            logits, channel = channel.calibrated(logits)
-            cost = likelihood.surprise(logits, channel.evidence)
-            tried.append((cost, penalty, self._weights, logits, channel))
-            best = min(tried, key=lambda attempt: attempt[0])
-            if cost > best[0] + tuned.RUNG_PATIENCE or (rung and penalty < self._least):
+        for rungs in (self._weaker, self._stronger):
+            for rung, penalty in enumerate(rungs):
+                logits = self._fit("initialise", channel.evidence, False, penalty)
+                logits, channel = channel.calibrated(logits)
+                cost = likelihood.surprise(logits, channel.evidence)
+                tried.append((cost, penalty, self._weights, logits, channel))
+                best = min(tried, key=lambda attempt: attempt[0])
+                if cost > best[0] + tuned.RUNG_PATIENCE or (rung and penalty < self._least):
+                    break
+            _, self._penalty, self._weights, logits, channel = best
+            if best is not tried[0]:
                 break
-        _, self._penalty, self._weights, logits, channel = best
         self._penalty /= tuned.SOFT_RELIEF
         return logits, channel
 
