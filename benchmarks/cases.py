@@ -136,7 +136,6 @@ SYNTHETIC: dict[str, tuple[int | Callable[[Rng], Split], str, float]] = {
         0.25,
     ),
     "cifar_lopsided_2000": (2000, "lopsided", 0.25),
-    # The cases from here on were first run after the design of `auto` was fixed.
     "digits_pair30": (partial(bundled, "digits", 1300), "pair", 0.3),
     "cancer_lopsided": (partial(bundled, "breast_cancer", 400), "lopsided", 0.15),
     "wine_symmetric20": (partial(bundled, "wine", 120), "symmetric", 0.2),

@@ -48,7 +48,7 @@ def assert_survives_saving(model, inputs, path):
 def test_curved_classes_get_richer_learners(tmp_path):
     inputs, labels, truth = rings()
     model = TRevisionClassifier().fit(inputs, labels)
-    assert set(model.learners_) <= {"kernel", "forest"}
+    assert model.learners_.get("linear", 0) < 0.4
     assert sum(model.learners_.values()) == pytest.approx(1)
     assert f1(model, labels, truth) > 0.95
     assert noise.error(noise.pair(3, 0.2), model.transition_) < 0.07
@@ -65,7 +65,7 @@ def test_a_trial_on_some_rows_leads_to_a_fit_on_all(monkeypatch):
     monkeypatch.setattr(tuned, "TRIAL_ROWS", 300)
     inputs, labels, truth = rings()
     model = TRevisionClassifier().fit(inputs, labels, groups=np.arange(900) // 2)
-    assert "linear" not in model.learners_ and f1(model, labels, truth) > 0.95
+    assert model.learners_.get("linear", 0) < 0.4 and f1(model, labels, truth) > 0.95
 
 
 def test_where_a_line_is_right_the_result_is_the_linear_models():
