@@ -61,7 +61,8 @@ class Checked(NamedTuple):
 
 def probabilities(name: str, folder: Path) -> Checked:
     arrays = np.load(folder / "probabilities" / f"{name}.npz")
-    return Checked(arrays["labels"].astype(int), arrays["pred_probs"], arrays["wrong"])
+    # Some are a rounding above 1, which cleanlab refuses.
+    return Checked(arrays["labels"].astype(int), arrays["pred_probs"].clip(0, 1), arrays["wrong"])
 
 
 def _noisy(split: Split, kind: str, rate: float, seed: int) -> Case:
