@@ -88,9 +88,10 @@ def outputs(name):
 @pytest.mark.parametrize("name", RUNS)
 def test_gives_what_the_first_release_gave(name, monkeypatch):
     monkeypatch.setattr("trev_jax.training.process.cache_compilations", lambda: None)
-    # The published methods are fixed. The priors of `auto` may be improved.
-    slack = 2e-3 if "reweight_r" in name or "digits" in name else 0.02
-    np.testing.assert_allclose(outputs(name), json.loads(FILE.read_text())[name], atol=slack)
+    gaps = np.abs(outputs(name) - json.loads(FILE.read_text())[name])
+    # The published methods are fixed. `auto` may be improved, which moves single probabilities.
+    assert gaps.max() < (2e-3 if "reweight_r" in name or "digits" in name else 0.1)
+    assert gaps.mean() < 0.01
 
 
 if __name__ == "__main__":
