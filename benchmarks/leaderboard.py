@@ -43,7 +43,7 @@ class Outcome(NamedTuple):
 def peer(name: str, case: cases.Case, seed: int) -> tuple[Any, Any]:
     """cleanlab's preprocessing, fitted, and its classifier."""
     inputs = case.split.inputs
-    if name in real_cases.TEXTS:
+    if name in real_cases.ALL_TEXTS:
         runs = TfidfVectorizer(analyzer="char_wb", ngram_range=(2, 5), min_df=2, sublinear_tf=True)
         return make_column_transformer((runs, "text")).fit(inputs), LogisticRegression(C=10)
     if isinstance(inputs, pd.DataFrame):
@@ -134,7 +134,7 @@ def load(name: str, seed: int, args: argparse.Namespace) -> cases.Case:
         return real_cases.fine(seed, args.cifar)
     if not args.real:
         raise SystemExit(f"{name} is no case, or needs --real")
-    if name in real_cases.TEXTS:
+    if name in real_cases.ALL_TEXTS:
         return real_cases.text(name, args.real)
     return real_cases.table(name, seed, args.real)
 

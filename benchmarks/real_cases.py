@@ -6,14 +6,22 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.cluster import KMeans
+from sklearn.naive_bayes import GaussianNB
+from sklearn.tree import DecisionTreeClassifier
 
 from benchmarks import cases
 from benchmarks.cases import Case, Split
 
 TABLES = ("phoneme", "letter", "satimage", "magic", "adult")
 NOISES = {"clean": ("pair", 0.0), "symmetric20": ("symmetric", 0.2), "pair35": ("pair", 0.35)}
+# Model-labelled tables, whose mistakes the features predict. The model sees 300 true labels.
+LABELLERS = {
+    "rule": DecisionTreeClassifier(max_leaf_nodes=6, random_state=0),
+    "bayes": GaussianNB(),
+}
 # Name: the set, and the column of its labels.
 TEXTS = {"news": ("news", "label"), "hausa": ("hausa", "label"), "hausa_gold": ("hausa", "gold")}
+ALL_TEXTS = {**TEXTS, "news_gold": ("news", "gold")}
 PROBABILITIES = ("20news", "cifar10", "imdb")
 FINE = "cifar_fine50_pair30"
 
@@ -30,11 +38,15 @@ def table(name: str, seed: int, folder: Path) -> Case:
     size = min(4000, int(0.7 * len(frame)))
     test = slice(size, size + 3000)
     split = Split(frame[:size], frame[test], truth[:size], truth[test])
-    return _noisy(split, *NOISES[noise], seed)
+    if noise not in LABELLERS:
+        return _noisy(split, *NOISES[noise], seed)
+    inputs = pd.get_dummies(split.inputs).to_numpy(float)
+    seen = np.random.default_rng(seed).permutation(size)[:300]
+    return Case(split, LABELLERS[noise].fit(inputs[seen], truth[seen]).predict(inputs))
 
 
 def text(name: str, folder: Path) -> Case:
-    stem, column = TEXTS[name]
+    stem, column = ALL_TEXTS[name]
     train, test = (pd.read_csv(folder / "texts" / f"{stem}_{p}.csv.gz") for p in ("train", "test"))
     number = np.unique(train["gold"]).searchsorted
     split = Split(train[["text"]], test[["text"]], number(train["gold"]), number(test["gold"]))

@@ -35,7 +35,7 @@ class Centroids:
 
 
 class CentroidLearner:
-    revisions = 2
+    revisions, out_of_fold = 2, True
 
     def __init__(self, trainer):
         self.inputs = trainer.data.inputs

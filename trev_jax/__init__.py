@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from trev_jax.config.keys import default_config
     from trev_jax.config.loading import load_config
     from trev_jax.estimator import TRevisionClassifier
+    from trev_jax.evaluation import evaluate
     from trev_jax.noise_estimate import estimate_noise
     from trev_jax.runs.configured import train_and_evaluate
     from trev_jax.runs.experiment import load_data
@@ -20,6 +21,7 @@ __all__ = [
     "TRevisionClassifier",
     "default_config",
     "estimate_noise",
+    "evaluate",
     "load_config",
     "load_data",
     "losses",
@@ -31,6 +33,7 @@ _HOMES = {
     "TRevisionClassifier": "estimator",
     "default_config": "config.keys",
     "estimate_noise": "noise_estimate",
+    "evaluate": "evaluation",
     "load_config": "config.loading",
     "load_data": "runs.experiment",
     "noisy_scorer": "scoring",

@@ -2,7 +2,8 @@
 
 examples:
   trev check reviews.csv --label stars --workdir round1
-  trev fit reviews.csv --label stars --corrections round1/label_issues.csv --workdir round2
+  trev audit round1 --size 200
+  trev fit reviews.csv --label stars --audit round1/audit.csv --workdir round2
   trev predict round2 new_reviews.csv --out predictions.csv
 """
 
@@ -11,7 +12,7 @@ import inspect
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from trev_jax.io import storage, terminal
 
@@ -26,7 +27,9 @@ _DATA_FLAGS = (
     ("classes", "data.classes", "A,B", "every class, if some are absent or differ only in case"),
     ("encoding", "data.encoding", "NAME", "the table's encoding, if it is not UTF-8"),
 )
+_AUDIT = ("audit", "data.audit", "FILE", "a sample from trev audit, with corrected_label filled in")
 _RUN_FLAGS = (
+    _AUDIT,
     ("ignore", "data.ignore", "A,B", "columns not to learn from"),
     ("text", "data.text", "A,B", "columns to read as free text, whatever they look like"),
     ("categorical", "data.categorical", "A,B", "columns whose numbers are codes of categories"),
@@ -59,6 +62,7 @@ _PROBABILITIES = (
     "for each class, or an .npy with the classes in sorted order",
 )
 _DATA = "a .csv, .tsv, .parquet or .npz file, or a folder with a subfolder of pictures a class"
+_STATUS_TOO_WRONG = 3
 
 
 def check(arguments: argparse.Namespace) -> None:
@@ -69,11 +73,13 @@ def check(arguments: argparse.Namespace) -> None:
       trev check loans.csv --label status --id loan --annotator clerk
       trev check loans.csv --label status --probabilities out_of_fold.csv
     """
-    folder = _run(arguments)
+    results = _run(arguments)
+    listed = Path(results["workdir"], "label_issues.csv")
     print(
         f"To correct labels, fill in corrected_label in label_issues.csv, then run trev fit "
-        f"or trev export with --corrections {folder / 'label_issues.csv'}"
+        f"or trev export with --corrections {listed}"
     )
+    _gate(results, arguments.max_wrong)
 
 
 def fit(arguments: argparse.Namespace) -> None:
@@ -83,7 +89,46 @@ def fit(arguments: argparse.Namespace) -> None:
       trev fit reviews.csv --label stars --workdir model
       trev fit photos/ --corrections round1/label_issues.csv --workdir round2
     """
-    print(f"Saved the model as {_run(arguments) / storage.MODEL}")
+    results = _run(arguments)
+    print(f"Saved the model as {Path(results['workdir'], storage.MODEL)}")
+    _gate(results, arguments.max_wrong)
+
+
+def audit(arguments: argparse.Namespace) -> None:
+    """Draws a random sample of rows for you to label, which shows the mistakes that no model can.
+
+    examples:
+      trev audit round1 --size 200
+      trev audit round1 --size 400      adds 200 rows, and keeps your answers
+      trev audit test.csv --label stars --out test_audit.csv
+    """
+    from trev_jax.runs import auditing
+
+    print(
+        "\n".join(auditing.draw(_config(arguments), arguments.size, arguments.seed, arguments.out))
+    )
+
+
+def evaluate(arguments: argparse.Namespace) -> None:
+    """Estimates a saved model's accuracy against the true classes, from noisy test labels.
+
+    examples:
+      trev evaluate model test.csv
+      trev evaluate model test.csv --audit test_audit.csv
+    """
+    from trev_jax.report import claims
+    from trev_jax.runs import predictions
+
+    flags = _config(arguments).data
+    score = predictions.evaluate(arguments.saved, flags, arguments.model, terminal.shows_bars())
+    figure = claims.share(score.accuracy, score.accuracy_interval)
+    lines = [
+        f"Accuracy against the true classes: {figure}",
+        f"Agreement with the given labels: {score.agreement:.1%}",
+    ]
+    if score.assumption:
+        lines.append(f"The accuracy has no interval. {score.assumption} Use --audit to know.")
+    _tell(score.notes, "\n".join(lines))
 
 
 def predict(arguments: argparse.Namespace) -> None:
@@ -102,6 +147,7 @@ def predict(arguments: argparse.Namespace) -> None:
         id_column=arguments.id,
         encoding=arguments.encoding,
         own_model=arguments.model,
+        progress=terminal.shows_bars(),
     )
     _tell(notes, f"Wrote {count:,} predictions to {arguments.out}")
 
@@ -115,7 +161,11 @@ def export(arguments: argparse.Namespace) -> None:
     from trev_jax.runs import own_data
 
     changed, count, notes = own_data.export(
-        _config(arguments), arguments.corrections, arguments.out, accept=arguments.accept
+        _config(arguments),
+        arguments.corrections,
+        arguments.out,
+        accept=arguments.accept,
+        progress=terminal.shows_bars(),
     )
     _tell(notes, f"Wrote {arguments.out}, with {changed:,} of {count:,} labels changed")
 
@@ -126,13 +176,29 @@ def _tell(notes: Sequence[str], outcome: str) -> None:
     print(outcome)
 
 
-def _run(arguments: argparse.Namespace) -> Path:
+def _run(arguments: argparse.Namespace) -> dict[str, Any]:
+    if not 0 <= (arguments.max_wrong or 0) <= 1:
+        raise ValueError(
+            f"--max-wrong is a share from 0 to 1, such as 0.05; it is {arguments.max_wrong:g}."
+        )
+
     from trev_jax.report.summary import summary
     from trev_jax.runs.configured import train_and_evaluate
 
-    results = train_and_evaluate(_config(arguments), arguments.workdir)
-    print(summary(results, results["workdir"]))
-    return Path(results["workdir"])
+    results = train_and_evaluate(
+        _config(arguments), arguments.workdir, progress=terminal.shows_bars()
+    )
+    print(summary(results, results["workdir"], own_data=True))
+    return results
+
+
+def _gate(results: dict[str, Any], limit: float | None) -> None:
+    from trev_jax.report import claims
+
+    if limit is not None:
+        print(claims.gate(results, limit))
+        if results["wrong_share"] > limit:
+            raise SystemExit(_STATUS_TOO_WRONG)
 
 
 def _config(arguments: argparse.Namespace) -> "ConfigDict":
@@ -153,7 +219,9 @@ def _parser() -> argparse.ArgumentParser:
     for action, flags in {
         check: (*_DATA_FLAGS, _PROBABILITIES, *_RUN_FLAGS),
         fit: (*_DATA_FLAGS, *_RUN_FLAGS),
+        audit: _DATA_FLAGS,
         predict: (),
+        evaluate: (*_DATA_FLAGS, _AUDIT),
         export: _DATA_FLAGS,
     }.items():
         about, examples = inspect.cleandoc(action.__doc__ or "\n\n").partition("\n\n")[::2]
@@ -161,16 +229,28 @@ def _parser() -> argparse.ArgumentParser:
             action.__name__, help=about, description=about, epilog=examples, formatter_class=style
         )
         sub.set_defaults(action=action)
+        if action in (predict, evaluate):
+            add = sub.add_argument
+            add(
+                "saved", metavar="MODEL", type=Path, help=f"a fit's workdir, or its {storage.MODEL}"
+            )
+            add("--model", metavar="FILE.py:NAME", help="your own network, if the fit trained one")
         if flags:
-            sub.add_argument("config.data.path", metavar="DATA", help=_DATA)
+            data = f"a workdir, or {_DATA}" if action is audit else _DATA
+            sub.add_argument("config.data.path", metavar="DATA", help=data)
         for flag, key, takes, text in flags:
             sub.add_argument(f"--{flag}", dest=f"config.{key}", metavar=takes, help=text)
     for action in (check, fit):
         add = parsers[action].add_argument
         add("--workdir", metavar="FOLDER", help="where the results go; by default under runs/")
+        add("--max-wrong", metavar="SHARE", type=float, help="end with status 3 if more is wrong")
+
+    add = parsers[audit].add_argument
+    add("--size", metavar="ROWS", type=int, default=200, help="in all (default: %(default)s)")
+    add("--out", metavar="FILE", type=Path, help="by default audit.csv, in the workdir or here")
+    add("--seed", metavar="N", type=int, default=0, help="fixes the draw")
 
     add = parsers[predict].add_argument
-    add("saved", metavar="MODEL", type=Path, help=f"a fit's workdir, or its {storage.MODEL}")
     add("data", metavar="DATA", type=Path, help="a file or folder like the one it was fitted on")
     add(
         "--out", metavar="FILE", type=Path, default="predictions.csv", help="(default: %(default)s)"
@@ -178,7 +258,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--all-classes", action="store_true", help="add each class's probability")
     add("--id", metavar="COLUMN", help="an id to carry into the output; by default the fit's")
     add("--encoding", metavar="NAME", default="utf-8", help="the table's, if it is not UTF-8")
-    add("--model", metavar="FILE.py:NAME", help="your own network, if the fit trained one")
 
     add = parsers[export].add_argument
     add("--corrections", metavar="FILE", type=Path, required=True, help="a label_issues.csv")

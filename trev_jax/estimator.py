@@ -27,8 +27,10 @@ from trev_jax.methods import Recipe
 from trev_jax.runs import classifier, pipeline
 from trev_jax.runs.classifier import Classifier
 from trev_jax.runs.examples import Examples
+from trev_jax.transition.checks import Checks
 
 _INPUTS = ("n_features_in_", "feature_names_in_")
+_SHARES = ("wrong_share", "held_out_accuracy")
 
 
 class TRevisionClassifier(ClassifierMixin, BaseEstimator):
@@ -56,8 +58,15 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
       classes_: The labels, sorted or as declared.
       transition_: (classes, classes); row i holds the chance of each label for true class i.
       transition_interval_: (2, classes, classes), the low and high ends of 90% intervals. None
-        unless the method is `auto`.
+        without an audit, unless the method is `auto`.
       label_issues_: A data frame with a row for each example, in input order.
+      wrong_share_: The expected share of wrong labels. Without an audit it counts only the mistakes
+        that this model can see, and consistent ones come on top.
+      wrong_share_interval_: (low, high) at 90%. None without an audit.
+      held_out_accuracy_: The classifier's accuracy against the true classes, on held-out rows.
+        Without an interval, it assumes that T is right and that no mistake is consistent.
+      held_out_accuracy_interval_: (low, high) at 90%, with an audit and the method `auto`.
+      check_next_: The positions of the rows that are most worth checking next.
       learners_: The share of each learner that `model="auto"` chose. Otherwise empty.
     """
 
@@ -97,6 +106,9 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         groups: ArrayLike | None = None,
         trusted: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
+        *,
+        audit: ArrayLike | None = None,
+        corrections: ArrayLike | None = None,
     ) -> Self:
         """Trains, and judges every label.
 
@@ -108,6 +120,9 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
           trusted: A boolean mask of the rows whose labels have been checked.
           sample_weight: How much each row counts in training the classifier. A row of weight 0 is
             left out, and its label is still judged.
+          audit: Like `y`: the true label of each row of a random sample, and None or NaN elsewhere.
+            It gives intervals that hold whatever the noise, and teaches what mistakes look like.
+          corrections: The same for rows that were picked in any way. They only teach.
         """
         if y is None:
             raise ValueError(
@@ -126,13 +141,15 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
 
         checked = np.where(vouched, codes, -1)
         weights = None if sample_weight is None else _weights(sample_weight, codes)
+        sampled = label_codes.beside(audit, labels, "audit")
+        known = Checks.of(codes, sampled, label_codes.beside(corrections, labels, "corrections"))
         examples = Examples(
-            X, codes, labels.classes, groups=groups, checked=checked, weights=weights
+            X, codes, labels.classes, groups=groups, checked=checked, checks=known, weights=weights
         )
         setup = self._setup(X, as_given)
         findings, trained, *_ = pipeline.learn(examples, setup, progress=self.verbose)
         self._adopt(trained)
-        self.label_issues_ = findings.label_issues
+        self.label_issues_, self.check_next_ = findings.label_issues, findings.check_next
         # No error, so that a grid search may cross every method with every setting.
         unused = checks.unused(self.method, self.get_params(deep=False))
         for note in (*labels.notes, *unused, *findings.notes):
@@ -156,7 +173,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[likeliest]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one file, without pickle: all but `label_issues_`, which is about the data."""
+        """Writes one file, without pickle: all but `label_issues_` and `check_next_`."""
         check_is_fitted(self)
         parameters = {
             name: np.asarray(value).tolist()
@@ -188,6 +205,10 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         self._classifier, self.classes_ = trained, trained.classes
         self.transition_, self.transition_interval_ = trained.transition, trained.interval
         self.learners_ = dict(trained.about.get("learners", {}))
+        for name in _SHARES:
+            ends = trained.about.get(f"{name}_interval")
+            setattr(self, f"{name}_", trained.about.get(name))
+            setattr(self, f"{name}_interval_", ends and tuple(ends))
 
     def _setup(self, X: Any, as_given: bool) -> pipeline.Setup:
         recipe = Recipe(

@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         if arguments.distributed is not None:
             process.join(arguments.distributed)
         process.cache_compilations()
-        results = train_and_evaluate(config, arguments.workdir)
+        results = train_and_evaluate(config, arguments.workdir, progress=terminal.shows_bars())
         if process.is_writer():
             print(summary(results, results["workdir"]))
 

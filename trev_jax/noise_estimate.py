@@ -8,12 +8,15 @@ from numpy.typing import ArrayLike
 from trev_jax.data import labels as label_codes
 from trev_jax.runs import from_probabilities
 from trev_jax.runs.from_probabilities import NoiseEstimate
+from trev_jax.transition.checks import Checks
 
 
 def estimate_noise(
     labels: ArrayLike,
     pred_probs: ArrayLike,
     *,
+    audit: ArrayLike | None = None,
+    corrections: ArrayLike | None = None,
     classes: ArrayLike | None = None,
     reading: str = "auto",
     zeros: ArrayLike | None = None,
@@ -25,6 +28,9 @@ def estimate_noise(
       labels: (examples,) numbers or text. None and NaN are no label.
       pred_probs: (examples, classes), from a model trained on these labels. Each row must come
         from a model that did not see that example, as `cross_val_predict` gives them.
+      audit: Like `labels`: the true label of each row of a random sample, and None elsewhere.
+        It gives intervals that hold whatever the model, and teaches what the mistakes look like.
+      corrections: The same for rows that were picked in any way. They only teach.
       classes: The class of each column. By default, the labels in sorted order; a data frame's
         columns are matched by name if they name every class.
       reading: What a label that disagrees with the probabilities is: `noise`, `overlap` between
@@ -42,7 +48,13 @@ def estimate_noise(
         places = label_codes.locate(names.tolist(), pred_probs.columns.to_numpy(object))
         if not isinstance(pred_probs.columns, pd.RangeIndex) and (places >= 0).all():
             pred_probs = pred_probs.iloc[:, places]
-    found = from_probabilities.judge(encoded, pred_probs, reading=reading, zeros=zeros, prior=prior)
+    sampled = label_codes.beside(audit, encoded, "audit")
+    checks = Checks.of(
+        encoded.codes, sampled, label_codes.beside(corrections, encoded, "corrections")
+    )
+    found, _ = from_probabilities.judge(
+        encoded, pred_probs, checks, reading=reading, zeros=zeros, prior=prior
+    )
     for note in found.notes:
         warnings.warn(note, stacklevel=2)
     return found

@@ -18,7 +18,7 @@ from trev_jax.methods import Recipe
 OWN_DATA = {
     **dict.fromkeys(("path", "label", "id", "group", "annotator"), ""),
     **dict.fromkeys(("ignore", "text", "categorical", "classes"), ()),
-    **dict.fromkeys(("decimal", "encoder", "corrections", "probabilities"), ""),
+    **dict.fromkeys(("decimal", "encoder", "corrections", "audit", "probabilities"), ""),
     "encoding": "utf-8",
 }
 _NAME_LISTS = ("data.ignore", "data.text", "data.categorical", "data.classes")

@@ -7,6 +7,8 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
+from trev_jax.transition.checks import Checks
+
 
 class Stream(Protocol):
     """Images that stay on disk until a batch needs them."""
@@ -106,6 +108,7 @@ class NoisyData:
       weights: How much each row counts in training the classifier; their mean is 1.
       raw: What the features leave out: each row's free text, or else the examples as the user gave
         them, for a model that prepares them itself.
+      checks: The rows of the trusted set that come from an audit or from corrections.
     """
 
     inputs: Inputs
@@ -117,6 +120,7 @@ class NoisyData:
     trusted: Trusted | None = None
     weights: np.ndarray | None = None
     raw: Any = None
+    checks: Checks | None = None
 
     @functools.cached_property
     def checked(self) -> np.ndarray:

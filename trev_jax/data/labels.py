@@ -77,6 +77,29 @@ def locate(values: Iterable[Any], classes: np.ndarray) -> np.ndarray:
     return np.array([exact.get(v, loose.get(_key(v), -1)) for v in values], np.int32)
 
 
+def beside(values: Any, given: Labels, name: str) -> np.ndarray | None:
+    """The class numbers of a second column of labels, such as an audit; -1 where it has none."""
+    if values is None:
+        return None
+    cells = np.asarray(values, object)
+    if cells.shape != given.codes.shape:
+        raise ValueError(
+            f"{name} needs an entry for each of the {len(given.codes):,} examples: the true label "
+            f"of a checked one, and None or NaN elsewhere. Its shape is {cells.shape}."
+        )
+    codes, distinct = pd.factorize(cells)
+    if given.classes.dtype.kind != "b" and any(isinstance(v, bool | np.bool_) for v in distinct):
+        raise ValueError(f"{name} takes the true labels of the checked rows, not a mask.")
+    positions = locate(distinct, given.classes)
+    unknown = [v for v, at in zip(distinct, positions, strict=True) if at < 0 and _key(v) != ""]
+    if unknown:
+        raise ValueError(
+            f"{name} holds {listed(unknown, 5)}, and the classes are {listed(given.classes)}. Use "
+            "None or NaN for a row that nobody checked, and declare a class that no label has."
+        )
+    return np.append(positions, -1)[codes].astype(np.int32)
+
+
 def never_predicted(classes: Iterable[Any], predicted: np.ndarray) -> list[str]:
     """A note on the classes whose number is not in `predicted`, if there are any."""
     present = set(np.unique(predicted).tolist())

@@ -13,6 +13,11 @@ _STOPPED = "\nStopped. Run the same command to resume."
 _STATUS_STOPPED = 130
 
 
+def shows_bars() -> bool:
+    """Whether a command is to draw progress bars. In a log they would be clutter."""
+    return sys.stderr.isatty()
+
+
 @contextlib.contextmanager
 def short_errors() -> Iterator[None]:
     """Ends the process with a message for bad input. `TREV_DEBUG=1` keeps the traceback.

@@ -15,7 +15,7 @@ from trev_jax.training.trainer import Trainer
 from trev_jax.transition import estimators, noise, priors, readings
 
 # The keys that give a method a trusted set.
-TRUSTED = ("data.trusted", "data.corrections")
+TRUSTED = ("data.trusted", "data.corrections", "data.audit")
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,10 @@ class Result:
       interval: (2, classes, classes), the low and high ends of 90% intervals for T.
       facts: Further entries for `results.json`.
       notes: Sentences that the user should read before trusting the result.
+      repaired: The posterior of the true class given the label too, if the method learned one from
+        the checked rows. A checked row's own was made without its true class.
+      held_out: The class of each row by a classifier that saw neither its label nor its check, or
+        -1. None leaves the classifier to be scored on the validation rows.
     """
 
     model: Model | Predictor
@@ -94,6 +98,8 @@ class Result:
     interval: np.ndarray | None = None
     facts: Mapping[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    repaired: np.ndarray | None = None
+    held_out: np.ndarray | None = None
 
     @property
     def transition(self) -> np.ndarray:

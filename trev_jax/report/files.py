@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trev_jax.data.user import cells, tables
 from trev_jax.io import spreadsheet, storage
 from trev_jax.report import page
 from trev_jax.report.findings import Findings
@@ -25,6 +26,21 @@ def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
         if not (workdir / name).exists():
             storage.write_whole(workdir / name, write(findings))
     return storage.read_json(workdir / "results.json")
+
+
+def read_results(workdir: Path) -> dict[str, Any]:
+    """The content of `results.json`. If it predates `wrong_share`, the issues give that."""
+    results = storage.read_json(workdir / "results.json")
+    if "wrong_share" not in results:
+        path = workdir / "label_issues.csv"
+        frame = tables.read(path, ["label_quality"]).frame
+        quality = cells.any_numbers(frame[tables.find("label_quality", frame, path)], ",")
+        labelled = results["num_examples"] - results["num_unlabelled"]
+        results |= {
+            "wrong_share": float(np.nansum(1 - quality) / labelled),
+            "wrong_share_interval": None,
+        }
+    return results
 
 
 def _transition_csv(findings: Findings) -> str:
@@ -48,6 +64,9 @@ def _results_json(findings: Findings) -> str:
             "num_examples": len(issues),
             "num_unlabelled": issues["given_label"].isna().sum(),
             "num_label_issues": issues["is_label_issue"].sum(),
+            **findings.figures,
+            "checked": dict(findings.checked),
+            "check_next": findings.check_next,
             "notes": list(findings.notes),
             "stages": list(findings.stages),
             "classes": list(findings.classes),

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trev_jax.transition.sampling import Share
+
 # An example as its owner knows it: a uint8 picture (height, width, channels), or a row's cells.
 Example = np.ndarray | Mapping[str, str]
 
@@ -23,7 +25,7 @@ class Findings:
       transition: The valid estimate of T.
       label_issues: A row for each example, in input order: `index`, `given_label` (missing where
         it had none), `predicted_label`, `label_quality` (NaN without a label), `is_label_issue`,
-        then any columns to carry along, such as an id.
+        then `suggested_label` and any columns to carry along, such as an id.
       transition_initial: T̂, the first estimate.
       slack: ΔT, for a method that has a T of its own.
       transition_interval: (2, classes, classes), the low and high ends of 90% intervals.
@@ -37,6 +39,10 @@ class Findings:
       annotators: Who gave each label, aligned with `label_issues`.
       known_wrong: A mask of the labels that the user corrected; they count against annotators.
       notes: Sentences that the reader should see before trusting the result.
+      wrong_share: The share of the given labels that is wrong. By default, as the list has it.
+      accuracy: The classifier's, against the true classes, on held-out rows.
+      checked: The numbers of rows `audited` and `corrected`, and of each the `_wrong` ones.
+      check_next: The `index` of the rows that are most worth checking next.
     """
 
     title: str
@@ -56,3 +62,16 @@ class Findings:
     annotators: Sequence[str] | None = None
     known_wrong: np.ndarray | None = None
     notes: Sequence[str] = ()
+    wrong_share: Share | None = None
+    accuracy: Share | None = None
+    checked: Mapping[str, int] = field(default_factory=dict)
+    check_next: list[int] = field(default_factory=list)
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        """The shares as `results.json` has them."""
+        share = self.wrong_share or Share(float(1 - self.label_issues["label_quality"].mean()))
+        found = {"wrong_share": share.value, "wrong_share_interval": share.interval}
+        if self.accuracy:
+            found["held_out_accuracy"], found["held_out_accuracy_interval"] = self.accuracy
+        return found

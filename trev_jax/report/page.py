@@ -8,12 +8,20 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from trev_jax.report import confusions, curves, pictures
+from trev_jax.report import claims, confusions, curves, pictures
 from trev_jax.report.findings import Findings
+from trev_jax.transition.issues import SUGGESTION
 
 _MAX_ROWS = 12
 _MAX_PICTURES = 24
-_OWN_COLUMNS = ("index", "given_label", "predicted_label", "label_quality", "is_label_issue")
+_OWN_COLUMNS = (
+    "index",
+    "given_label",
+    "predicted_label",
+    "label_quality",
+    "is_label_issue",
+    SUGGESTION,
+)
 # That of T's intervals.
 _LEVEL = 0.9
 
@@ -33,7 +41,9 @@ def render(findings: Findings) -> str:
         labelled=len(labelled),
         unlabelled=len(issues) - len(labelled),
         flagged=int(flags.sum()),
-        expected=round(float((1 - labelled["label_quality"].astype(float)).sum())),
+        figures=findings.figures,
+        claims=claims,
+        audited=findings.figures["wrong_share_interval"] is not None,
         confusions=_confusions(findings),
         suspects=_suspects(findings, labelled[flags] if flags.any() else labelled),
         by_class=_flag_rates(labelled["given_label"], flags),

@@ -7,20 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from trev_jax.report import confusions
+from trev_jax.report import claims, confusions
 
 _MAX_CLASSES = 12
 _MAX_NAME = 24
+_MAX_ROWS = 10
 
 
-def summary(results: Mapping[str, Any], workdir: Path | str) -> str:
-    """A screenful about the content of `results.json`."""
+def summary(results: Mapping[str, Any], workdir: Path | str, own_data: bool = False) -> str:
+    """A screenful about the content of `results.json`. On `own_data` it names the next step."""
     names = [_printable(name) for name in results["classes"]]
     transition = np.asarray(results["transition"])
     show = _matrix if len(names) <= _MAX_CLASSES else _largest_confusions
     blocks = [
         show(transition, names),
         _figures(results),
+        _next_step(results, workdir) if own_data else [],
         [f"Note: {note}" for note in results["notes"]],
         [
             f"Open {Path(workdir) / 'report.html'}",
@@ -38,6 +40,10 @@ def _figures(results: Mapping[str, Any]) -> list[str]:
         first = results.get("transition_error_initial")
         before = "" if first is None else f" (first estimate: {first:.4f})"
         lines.append(f"Error of T: {error:.4f}{before}")
+    if accuracy is None and "held_out_accuracy" in results:
+        ends = results["held_out_accuracy_interval"]
+        held_out = claims.share(results["held_out_accuracy"], ends)
+        lines.append(f"Accuracy on held-out rows: {held_out}{'' if ends else claims.ASSUMING}")
     if shares := results.get("learners"):
         lines.append("Learners: " + ", ".join(f"{name} {own:.0%}" for name, own in shares.items()))
     flagged, unlabelled = results["num_label_issues"], results["num_unlabelled"]
@@ -45,6 +51,16 @@ def _figures(results: Mapping[str, Any]) -> list[str]:
     lines.append(f"Labels likely wrong: {flagged:,} of {labelled:,} ({flagged / labelled:.1%})")
     if unlabelled:
         lines.append(f"Examples without a label, given a prediction: {unlabelled:,}")
+    return [*lines, claims.wrong_share(results)]
+
+
+def _next_step(results: Mapping[str, Any], workdir: Path | str) -> list[str]:
+    lines = []
+    if rows := results.get("check_next", ())[:_MAX_ROWS]:
+        listed = ", ".join(map(str, rows))
+        lines.append(f"Most worth checking next, from the top of label_issues.csv: index {listed}")
+    if not results.get("wrong_share_interval"):
+        lines.append(f"To measure all wrong labels, check a random sample: trev audit {workdir}")
     return lines
 
 

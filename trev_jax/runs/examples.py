@@ -11,6 +11,7 @@ from trev_jax.data import split
 from trev_jax.data.copies import Copies
 from trev_jax.data.dataset import Inputs, NoisyData, Trusted, rows_of
 from trev_jax.features.featurisers import Featuriser, Raw
+from trev_jax.transition.checks import Checks
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,8 @@ class Examples:
       title: The name of the data.
       groups: Examples that share one stay together in every split.
       checked: The class that the user vouches for, or -1. These rows may have been hand-picked.
-      trusted: In place of `checked`, a trusted set that comes with the data.
+      checks: The audit and the corrections. Unlike `checked`, they also teach about other rows.
+      trusted: In place of those two, a trusted set that comes with the data.
       featuriser: What made `inputs`, if they are a network's inputs already.
       weights: How much each example counts in training the classifier.
     """
@@ -35,14 +37,24 @@ class Examples:
     title: str = ""
     groups: ArrayLike | None = None
     checked: np.ndarray | None = None
+    checks: Checks | None = None
     trusted: Trusted | None = None
     featuriser: Featuriser | None = None
     weights: np.ndarray | None = None
 
     @property
+    def taught(self) -> np.ndarray:
+        """What to train on. Wrong labels stay beside their corrections, since T is about them."""
+        return (
+            np.where(self.codes >= 0, self.codes, self.checks.classes)
+            if self.checks
+            else self.codes
+        )
+
+    @property
     def learned(self) -> np.ndarray:
-        """Which examples a method gets: those with a label and some weight."""
-        return (self.codes >= 0) & (True if self.weights is None else self.weights > 0)
+        """Which examples a method gets: those with a label or a check, and some weight."""
+        return (self.taught >= 0) & (True if self.weights is None else self.weights > 0)
 
     @property
     def group_numbers(self) -> np.ndarray | None:
@@ -64,10 +76,16 @@ class Examples:
     ) -> NoisyData:
         """The `learned` examples as `features` and `raw`, split for training."""
         rows = slice(None) if self.learned.all() else self.learned
-        features, codes, trusted = features[rows], self.codes[rows], self.trusted
-        if self.checked is not None and (known := np.flatnonzero(self.checked[rows] >= 0)).size:
-            truth = self.checked[rows][known]
-            trusted = Trusted(features[known], truth, codes[known], random_sample=False, rows=known)
+        features, codes, trusted = features[rows], self.taught[rows], self.trusted
+        checks = (self.checks or Checks.of(self.codes)).on(rows)
+        truth = checks.classes
+        if self.checked is not None:
+            truth = np.where(truth >= 0, truth, self.checked[rows])
+        if (known := np.flatnonzero(truth >= 0)).size:
+            random_sample = bool(checks.drawn[known].all())
+            trusted = Trusted(
+                features[known], truth[known], codes[known], None, random_sample, known
+            )
         groups = copies.merged(self.group_numbers) if copies else self.group_numbers
         groups = None if groups is None else pd.factorize(groups[rows])[0]
         weights = None
@@ -82,4 +100,6 @@ class Examples:
             trusted=trusted,
             weights=weights,
             raw=rows_of(raw, rows),
+            # A row without a label shows nothing about mistakes.
+            checks=checks.without(self.codes[rows] < 0),
         )

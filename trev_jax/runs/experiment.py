@@ -112,6 +112,7 @@ def _learn(
     findings = dataclasses.replace(
         findings,
         label_issues=findings.label_issues.assign(index=positions),
+        check_next=positions[findings.check_next].tolist(),
         true_transition=truth.transition,
         scores={**scores, **findings.scores},
         example=functools.partial(_example, source),

@@ -7,7 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from trev_jax.data import labels as label_codes
-from trev_jax.transition import issues, priors, probabilities, readings
+from trev_jax.runs import judging, probability_checks
+from trev_jax.transition import issues, priors, probabilities, readings, repair
+from trev_jax.transition.checks import Checks
 
 
 @dataclass(frozen=True)
@@ -19,8 +21,12 @@ class NoiseEstimate:
       transition: (classes, classes); row i holds the chance of each label for true class i.
       transition_interval: (2, classes, classes), the low and high ends of 90% intervals.
       label_issues: A row for each example, in input order: `index`, `given_label`,
-        `predicted_label`, `label_quality` and `is_label_issue`.
+        `predicted_label`, `label_quality`, `is_label_issue` and `suggested_label`.
       notes: Sentences to read before trusting the result. Each was also given as a warning.
+      wrong_share: The expected share of wrong labels. Without an audit it counts only the mistakes
+        that the probabilities show.
+      wrong_share_interval: (low, high) at 90%. None without an audit.
+      check_next: The positions of the rows that are most worth checking next.
     """
 
     classes: np.ndarray
@@ -28,17 +34,21 @@ class NoiseEstimate:
     transition_interval: np.ndarray
     label_issues: pd.DataFrame
     notes: tuple[str, ...]
+    wrong_share: float
+    wrong_share_interval: tuple[float, float] | None
+    check_next: list[int]
 
 
 def judge(
     encoded: label_codes.Labels,
     pred_probs: ArrayLike,
+    checks: Checks,
     *,
     reading: str,
     zeros: ArrayLike | None,
     prior: str,
-) -> NoiseEstimate:
-    """`estimate_noise` for class numbers, with a column of probabilities for each in turn."""
+) -> tuple[NoiseEstimate, Checks]:
+    """`estimate_noise` for class numbers, and the checks as they were taken."""
     if reading not in readings.READINGS:
         raise ValueError(
             f"Unknown reading {reading!r}. Choose from {', '.join(readings.READINGS)}."
@@ -46,18 +56,41 @@ def judge(
     codes, names = encoded.codes, encoded.classes
     known = priors.prior(len(names), prior, zeros)
     probs = _checked(pred_probs, len(codes), names)
+    checks.refuse_ruled_out(codes, known.zeros)
+    checks, doubts = judging.verified(checks, codes, probs)
     rows = np.flatnonzero(codes >= 0)
     found, candidates, weights = probabilities.judge(probs, rows, codes[rows], known, reading)
 
-    quality, rivals = np.full(len(codes), np.nan), np.empty(len(codes), int)
-    quality[rows] = weights[:, 0]
-    rivals[rows] = candidates.classes[np.arange(len(rows)), 1 + weights[:, 1:].argmax(1)]
-    rivals[codes < 0] = probs[codes < 0].argmax(1)
-    judged = issues.frame(codes, quality, rivals, names)
+    repaired = None
+    if taught := checks.on(rows):
+        logits = candidates.dense(len(names))
+        belief = repair.Belief(logits, codes[rows], found.transition, known)
+        repaired = probs.astype(np.float32)
+        repaired[rows] = repair.repair(belief, taught, probabilities.views(probs, rows))
+        found = repair.conclude(belief, repaired[rows], taught, found)
+        judged = issues.of_posterior(repaired.copy(), codes, names, checks)
+    else:
+        quality, rivals = np.full(len(codes), np.nan), checks.classes.copy()
+        # In float64, so that labels which are all but certain can still be ranked.
+        quality[rows] = weights[:, 0] / weights.sum(1, float)
+        rivals[rows] = candidates.classes[np.arange(len(rows)), 1 + weights[:, 1:].argmax(1)]
+        rivals[rivals < 0] = probs[rivals < 0].argmax(1)
+        judged = issues.frame(codes, quality, rivals, names)
+    share, check_next, warnings = judging.judge(judged, codes, names, checks, repaired)
     present = np.isin(np.arange(len(names)), codes)
     modelled = np.r_[candidates.predicted, np.flatnonzero(~present)]
-    notes = (*encoded.notes, *label_codes.never_predicted(names, modelled), *found.notes)
-    return NoiseEstimate(names, found.transition, found.interval, judged, notes)
+    notes = (
+        *encoded.notes,
+        *probability_checks.notes(probs, codes, names),
+        *label_codes.never_predicted(names, modelled),
+        *found.notes,
+        *doubts,
+        *warnings,
+    )
+    estimate = NoiseEstimate(
+        names, found.transition, found.interval, judged, notes, *share, check_next
+    )
+    return estimate, checks
 
 
 def _checked(pred_probs: ArrayLike, size: int, classes: np.ndarray) -> np.ndarray:

@@ -17,17 +17,19 @@ from trev_jax import models
 from trev_jax.config import keys, typed
 from trev_jax.data import copies, labels
 from trev_jax.data.labels import Labels
-from trev_jax.data.user import corrections, limits, probabilities, source, tables
+from trev_jax.data.user import audits, corrections, limits, probabilities, source, tables
 from trev_jax.data.user.pictures import Pictures
 from trev_jax.features import featurisers
 from trev_jax.io import storage
 from trev_jax.report.findings import Findings
-from trev_jax.runs import from_probabilities, pipeline
+from trev_jax.runs import from_probabilities, judging, pipeline
 from trev_jax.runs import workdir as workdirs
 from trev_jax.runs.classifier import Classifier
 from trev_jax.runs.examples import Examples
 from trev_jax.runs.workdir import Workdir
-from trev_jax.transition.issues import vouch
+from trev_jax.transition.checks import Checks
+from trev_jax.transition.issues import SUGGESTION, vouch
+from trev_jax.transition.sampling import Share
 
 _OLD_DEFAULT = (
     "This workdir was made when the default model was linear, and keeps that model. For today's "
@@ -37,26 +39,24 @@ _OLD_DEFAULT = (
 
 @dataclass(frozen=True)
 class _Data:
-    """The user's examples, their labels, and the corrected class number of each or -1."""
+    """The user's examples, their labels, and what the user has checked."""
 
     source: source.Source
     given: Labels
-    corrected: np.ndarray
+    checks: Checks
 
     @property
     def names(self) -> list[str]:
         return [str(name) for name in self.given.classes.tolist()]
 
-    @property
-    def codes(self) -> np.ndarray:
-        """What to train on. Wrong labels stay beside their corrections, since T is about them."""
-        return np.where(self.given.codes >= 0, self.given.codes, self.corrected)
-
 
 def run(config: ConfigDict, folder: Path | None, *, progress: bool) -> dict[str, Any]:
     """`train_and_evaluate` for `data.path`."""
     data, table, notes = _read(config, progress)
-    digest = hashlib.sha256(data.source.fingerprint() + data.corrected.tobytes())
+    digest = hashlib.sha256(
+        data.source.fingerprint() + data.checks.classes.astype(np.int32).tobytes()
+    )
+    digest.update(np.flatnonzero(data.checks.drawn).astype("<i8").tobytes())
     digest.update(b"" if table is None else np.ascontiguousarray(table).data)
     fingerprint = digest.hexdigest()
     place = functools.partial(workdirs.default, data.source.path.resolve().stem, data=fingerprint)
@@ -101,30 +101,25 @@ def _complete(
 
 
 def export(
-    config: ConfigDict, listed: Path, out: Path, *, accept: bool
+    config: ConfigDict, listed: Path, out: Path, *, accept: bool, progress: bool
 ) -> tuple[int, int, list[str]]:
     """Writes the data with the corrections in `listed` to `out`.
 
     Returns:
       The number of labels changed, the number of examples, and notes.
     """
-    found = source.read(Path(config.data.path), _layout(config), progress=True)
+    found = source.read(Path(config.data.path), source.Layout.of(config.data), progress)
     given = found.labels(config.data.classes)
     corrected = corrections.read(listed, found, given, accept=accept)
     changed = corrections.export(found, given, corrected, out)
     return changed, len(found), [*found.notes, *given.notes]
 
 
-def _layout(config: ConfigDict) -> source.Layout:
-    """What the data's columns are for."""
-    return source.Layout(**{f.name: config.data[f.name] for f in dataclasses.fields(source.Layout)})
-
-
 def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None, list[str]]:
     """The data, another model's probabilities if they are given, and notes on both."""
     flags, table = config.data, None
     notes: list[str] = []
-    found = source.read(Path(flags.path), _layout(config), progress)
+    found = source.read(Path(flags.path), source.Layout.of(flags), progress)
     given = found.labels(flags.classes)
     amount = len(found) * len(given.classes)
     limits.check("Examples times classes make", amount, "values", limits.ARRAY_VALUES)
@@ -132,16 +127,22 @@ def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None,
         path, names = Path(flags.probabilities), [str(name) for name in given.classes.tolist()]
         table, columns, notes = probabilities.read(path, names, len(found), flags.encoding)
         given = given if columns == names else found.labels(columns)
-    corrected = np.full(len(found), -1, np.int32)
+    audited = corrected = None
+    if flags.audit:
+        audited, on_audit = audits.read(Path(flags.audit), found, given)
+        notes += on_audit
     if flags.corrections:
         corrected = corrections.read(Path(flags.corrections), found, given)
-        trusted = corrected >= 0
+    if checks := Checks.of(given.codes, audited, corrected):
+        trusted = checks.classes >= 0
+        kinds = " and ".join(kind for kind in ("audit", "corrections") if flags[kind])
         notes.append(
-            f"{trusted.sum():,} labels come from your corrections and are trusted; "
-            f"{(trusted & (corrected != given.codes)).sum():,} of them differ from the data's. The "
-            "list of issues has them as corrected; T describes the data's own labels."
+            f"{trusted.sum():,} labels come from your {kinds} and are trusted; "
+            f"{(trusted & (checks.classes != given.codes)).sum():,} of them differ from the "
+            "data's. The list of issues has them as corrected; T and the share of wrong labels "
+            "describe the data's own labels."
         )
-    return _Data(found, given, corrected), table, [*found.notes, *given.notes, *notes]
+    return _Data(found, given, checks), table, [*found.notes, *given.notes, *notes]
 
 
 def _options(config: ConfigDict, found: source.Source) -> featurisers.Options:
@@ -184,16 +185,17 @@ def _train(
     found = data.source
     examples = Examples(
         found.inputs,
-        data.codes,
+        data.given.codes,
         np.array(data.names),
         title=found.path.resolve().name,
         groups=found.roles.get("group"),
-        checked=data.corrected,
+        checks=data.checks,
     )
     setup = pipeline.Setup.of(config, _options(config, found))
     outcome = pipeline.learn(examples, setup, workdir, progress=progress, on_features=on_features)
     # The result files hold labels as text. The model predicts them in the data's own type.
-    model, about = outcome.classifier, {"id": found.roles["id"].name} if "id" in found.roles else {}
+    model = outcome.classifier
+    about = {role: found.roles[role].name for role in ("id", "label") if role in found.roles}
     model = dataclasses.replace(model, classes=data.given.classes, about=model.about | about)
     return outcome.findings, model
 
@@ -201,9 +203,10 @@ def _train(
 def _judge(config: ConfigDict, data: _Data, table: np.ndarray) -> Findings:
     """The findings from another model's probabilities."""
     names, recipe = np.array([*data.names, None], object), typed.recipe(config)
-    found = from_probabilities.judge(
-        labels.encode(names[data.codes], data.names),
+    found, checks = from_probabilities.judge(
+        labels.encode(names[data.given.codes], data.names),
         table,
+        data.checks,
         reading=recipe.reading,
         zeros=recipe.zeros,
         prior=recipe.prior,
@@ -214,22 +217,26 @@ def _judge(config: ConfigDict, data: _Data, table: np.ndarray) -> Findings:
         seed=config.seed,
         classes=data.names,
         transition=found.transition,
-        label_issues=vouch(found.label_issues, data.corrected, names),
+        label_issues=found.label_issues,
         transition_interval=found.transition_interval,
         notes=found.notes,
+        wrong_share=Share(found.wrong_share, found.wrong_share_interval),
+        checked=judging.counts(checks, data.given.codes),
+        check_next=found.check_next,
     )
 
 
 def _for_the_owner(findings: Findings, data: _Data, notes: list[str]) -> Findings:
     """Adds what ties the findings to the data: its ids, examples and corrections."""
     roles, names = data.source.roles, np.array([*data.names, None], object)
-    issues = findings.label_issues.copy()
-    issues[corrections.COLUMN] = names[data.corrected]
+    checked, codes = data.checks.classes, data.given.codes
+    issues = vouch(findings.label_issues, checked, names).copy()
+    issues[corrections.COLUMN] = names[checked]
     for role in ("id", "annotator"):
         if role in roles:
             issues[corrections.carried_name(roles[role])] = roles[role].to_numpy(object)
     # The released columns keep their places.
-    issues = issues[sorted(issues, key=lambda name: name in copies.COLUMNS)]
+    issues = issues[sorted(issues, key=lambda name: (name == SUGGESTION, name in copies.COLUMNS))]
     annotators = None
     if "annotator" in roles:
         who = roles["annotator"].astype("string").fillna("").str.strip()
@@ -239,6 +246,6 @@ def _for_the_owner(findings: Findings, data: _Data, notes: list[str]) -> Finding
         label_issues=issues,
         example=data.source.example,
         annotators=annotators,
-        known_wrong=(data.corrected >= 0) & (data.corrected != data.codes),
+        known_wrong=(checked >= 0) & (codes >= 0) & (checked != codes),
         notes=list(dict.fromkeys([*notes, *findings.notes])),
     )

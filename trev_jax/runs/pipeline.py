@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self, cast
 
 import jax
 import numpy as np
+import pandas as pd
 from ml_collections import ConfigDict
 from scipy.special import softmax
 
@@ -25,13 +26,16 @@ from trev_jax.methods import Recipe, Result, Trainer
 from trev_jax.methods.base import Method
 from trev_jax.models.network import Network
 from trev_jax.report.findings import Findings
+from trev_jax.runs import judging
 from trev_jax.runs.classifier import Classifier
 from trev_jax.runs.examples import Examples
 from trev_jax.runs.workdir import Workdir
 from trev_jax.training.predictor import NetworkPredictor, Predictor
 from trev_jax.training.state import Model
-from trev_jax.transition import issues
+from trev_jax.transition import accuracy, evidence, issues, sampling
+from trev_jax.transition.checks import Checks
 from trev_jax.transition.intervals import beats_chance
+from trev_jax.transition.sampling import Share
 
 
 @dataclass(frozen=True)
@@ -146,27 +150,43 @@ def learn(
     predictor = _predictor(result, setup, network)
 
     posterior = _of_every_example(result.posterior, predictor, features, raw, examples.learned)
-    judged = issues.label_issues(posterior, examples.codes, result.transition, classes)
-    judged = judged.assign(**twins.columns()) if twins else judged
+    checks = examples.checks or Checks.of(examples.codes)
+    checks, doubts = judging.verified(checks, examples.codes, posterior)
+    judged, repaired = _label_issues(examples, result, posterior, checks)
+    # The released columns keep their places.
+    suggestions = {issues.SUGGESTION: judged.pop(issues.SUGGESTION)}
+    judged = judged.assign(**(twins.columns() if twins else {}), **suggestions)
+    judgement = judging.judge(judged, examples.codes, classes, checks, repaired)
+    sample = checks.on(examples.learned)
+    interval = _interval(result, data, sample)
     findings = Findings(
         title=examples.title,
         method=setup.method,
         seed=setup.seed,
         classes=[str(name) for name in classes.tolist()],
         transition=result.transition,
-        label_issues=issues.vouch(judged, examples.checked, classes),
+        label_issues=judged,
         transition_initial=result.transition_initial,
         slack=result.slack,
-        transition_interval=result.interval,
+        transition_interval=interval,
         stages=trainer.stages,
         history=workdir.log.lines if workdir else (),
         scores=result.facts,
-        notes=[*notes, *result.notes, *_caveats(result, data, posterior, classes)],
+        notes=[
+            *notes,
+            *result.notes,
+            *_caveats(result, data, posterior, classes),
+            *doubts,
+            *judgement.notes,
+        ],
+        wrong_share=judgement.wrong_share,
+        accuracy=_accuracy(result, data, sample),
+        checked=judging.counts(checks, examples.codes),
+        check_next=judgement.check_next,
     )
     about = {"parameters": {"method": setup.method}, "learners": result.facts.get("learners", {})}
-    classifier = Classifier(
-        classes, featuriser, predictor, result.transition, result.interval, about
-    )
+    about |= findings.figures
+    classifier = Classifier(classes, featuriser, predictor, result.transition, interval, about)
     return Outcome(findings, classifier, data, result)
 
 
@@ -207,6 +227,41 @@ def _of_every_example(
     whole[learned] = posterior
     whole[~learned] = softmax(predictor.logits(features[~learned], rows_of(raw, ~learned)), axis=1)
     return whole
+
+
+def _label_issues(
+    examples: Examples, result: Result, posterior: np.ndarray, checks: Checks
+) -> tuple[pd.DataFrame, np.ndarray | None]:
+    """The list of issues, and every example's repaired posterior if the method made one."""
+    chances, repaired = issues.true_class(posterior, examples.codes, result.transition), None
+    if result.repaired is not None:
+        chances[examples.learned] = result.repaired
+        repaired = chances.copy()
+    judged = issues.of_posterior(chances, examples.codes, examples.classes, checks)
+    vouched = (
+        None if examples.checked is None else np.where(checks.classes < 0, examples.checked, -1)
+    )
+    return issues.vouch(judged, vouched, examples.classes), repaired
+
+
+def _interval(result: Result, data: NoisyData, checks: Checks) -> np.ndarray | None:
+    """T's intervals. If the method made none of an audit, the sample alone gives them."""
+    if result.repaired is not None or not checks.drawn.any():
+        return result.interval
+    as_given = evidence.of_checks(data.labels, data.num_classes)
+    return sampling.including(sampling.transition(as_given, data.labels, checks), result.transition)
+
+
+def _accuracy(result: Result, data: NoisyData, checks: Checks) -> Share:
+    """The classifier's accuracy against the true classes, on rows that it did not learn from."""
+    if result.held_out is None:
+        # Such a method may have trained on the audit, which therefore cannot test it.
+        rows, predicted = data.validation, result.posterior.argmax(axis=1)
+    else:
+        rows, predicted = np.flatnonzero(result.held_out >= 0), result.held_out
+        if checks.drawn[rows].any():
+            return accuracy.audited(predicted[rows], data.labels[rows], checks.on(rows))
+    return accuracy.assumed(predicted[rows], data.labels[rows], result.transition)
 
 
 def _caveats(

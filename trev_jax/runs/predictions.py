@@ -1,12 +1,16 @@
-"""Labelling a file or folder with a saved model."""
+"""Labelling a file or folder with a saved model, and scoring the model on one."""
 
+import dataclasses
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy.linalg
+from ml_collections import ConfigDict
 
-from trev_jax.data.user import corrections, source, tables
-from trev_jax.runs import classifier
+from trev_jax.data import labels
+from trev_jax.data.user import audits, corrections, probabilities, source, tables
+from trev_jax.runs import classifier, scores
 
 
 def write(
@@ -18,23 +22,52 @@ def write(
     id_column: str | None,
     encoding: str,
     own_model: str | None,
+    progress: bool,
 ) -> tuple[int, list[str]]:
     """Writes a row for each example of `data` to `out`. Returns their number, and notes."""
     if out.exists():
         raise ValueError(f"{out} exists, and is never overwritten. Choose a new name.")
     model = classifier.load(saved, own_model)
     layout = source.Layout(id=id_column or model.about.get("id", ""), encoding=encoding)
-    found = source.read_new(data, layout, model.featuriser.columns, progress=True)
+    found = source.read_new(data, layout, model.featuriser.columns, progress)
     if id_column and "id" not in found.roles:
         raise ValueError(f"{data} has no column {id_column!r}.")
-    posterior, notes = model.posterior(found.inputs, progress=True)
+    posterior, notes = model.posterior(found.inputs, progress)
     frame = pd.DataFrame({"index": np.arange(len(found))})
     if "id" in found.roles:
         frame[corrections.carried_name(found.roles["id"])] = found.roles["id"]
     frame["predicted_label"] = model.classes[posterior.argmax(axis=1)]
     frame["confidence"] = posterior.max(axis=1)
     if all_classes:
-        each = pd.DataFrame(posterior, columns=[f"p_{name}" for name in model.classes])
+        each = pd.DataFrame(
+            posterior, columns=[f"{probabilities.PREFIX}{name}" for name in model.classes]
+        )
         frame = pd.concat([frame, each], axis=1)
     tables.write(out, tables.Table(frame))
     return len(frame), [*found.notes, *notes]
+
+
+def evaluate(saved: Path, flags: ConfigDict, own_model: str | None, progress: bool) -> scores.Score:
+    """Scores a saved model on the noisy labels of the data that the `data` keys describe."""
+    model, path = classifier.load(saved, own_model), Path(flags.path)
+    layout = source.Layout.of(flags)
+    if not path.is_dir():
+        layout = dataclasses.replace(layout, label=layout.label or model.about.get("label") or "")
+    found = source.read(path, layout, progress)
+    given = found.labels(flags.classes)
+    # The model's classes come first, and then any that only the test labels have.
+    names = np.array([str(name) for name in model.classes.tolist()], object)
+    written = np.array([str(name) for name in given.classes.tolist()], object)
+    unknown = written[labels.locate(written, names) < 0]
+    given = found.labels([*names, *unknown])
+    audited, notes = audits.read(Path(flags.audit), found, given) if flags.audit else (None, [])
+    if len(unknown):
+        notes.append(f"The model does not know {labels.listed(unknown)}, and never predicts them.")
+
+    inputs = found.inputs
+    if isinstance(inputs, pd.DataFrame):
+        inputs = source.as_named(inputs, model.featuriser.columns)
+    posterior, on_cells = model.posterior(inputs, progress)
+    transition = scipy.linalg.block_diag(model.transition, np.eye(len(unknown)))
+    score = scores.score(given.codes, posterior.argmax(axis=1), audited, transition)
+    return dataclasses.replace(score, notes=(*found.notes, *notes, *on_cells, *score.notes))

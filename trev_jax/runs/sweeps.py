@@ -14,7 +14,7 @@ from ml_collections import ConfigDict
 
 from trev_jax.config import checks, keys
 from trev_jax.data.dataset import Dataset
-from trev_jax.io import storage
+from trev_jax.io import storage, terminal
 from trev_jax.report import paper
 from trev_jax.runs import experiment
 from trev_jax.runs import workdir as workdirs
@@ -65,7 +65,9 @@ def _attempt(config: ConfigDict, dataset: Dataset, folder: Path, entry: dict[str
     place, reason = folder / _place(entry), None
     print(place, file=sys.stderr)
     try:
-        experiment.run(config, dataset, place, progress=True, shared=folder / "shared_stages")
+        experiment.run(
+            config, dataset, place, progress=terminal.shows_bars(), shared=folder / "shared_stages"
+        )
     except Exception as error:  # A user's own method may raise anything.
         reason = f"{type(error).__name__}: {error}"
         print(f"This run failed. {reason}", file=sys.stderr)

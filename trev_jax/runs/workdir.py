@@ -24,7 +24,8 @@ from trev_jax.training import process
 from trev_jax.training.checkpoint import Checkpoints
 
 # Where the config and the data lie may change; their content is compared instead.
-_LOCATIONS = ("name", "data.dir", "data.path", "data.corrections", "data.probabilities")
+_FILES = ("data.path", "data.corrections", "data.audit", "data.probabilities")
+_LOCATIONS = ("name", "data.dir", *_FILES)
 _OUTPUTS = ("checkpoints", "metrics.jsonl", storage.MODEL, *files.NAMES)
 
 
@@ -62,7 +63,7 @@ class Workdir(contextlib.ExitStack):
 
     def results(self) -> dict[str, Any]:
         """The content of `results.json`, and the folder as `workdir`."""
-        return {**storage.read_json(self.folder / "results.json"), "workdir": str(self.folder)}
+        return {**files.read_results(self.folder), "workdir": str(self.folder)}
 
     def finish(self, findings: Findings, classifier: Classifier | None = None) -> dict[str, Any]:
         """Writes the model and the result files, and returns `results`."""
@@ -102,9 +103,31 @@ def default(name: str, config: ConfigDict, data: str) -> Path:
     return Path("runs") / f"{re.sub(r'[^A-Za-z0-9_.-]+', '_', name)}-{digest.hexdigest()[:8]}"
 
 
+def is_one(folder: Path) -> bool:
+    """Whether a run has claimed `folder`."""
+    return (folder / "config.json").is_file()
+
+
+def own_config(folder: Path) -> ConfigDict:
+    """The `data` keys of a run on a user's own data, with its files wherever they still are."""
+    stored, config = storage.read_json(folder / "config.json"), keys.own_data_config()
+    if stored["data"]["name"] != "custom":
+        raise ValueError(f"{folder} holds a run on {stored['data']['name']}, not on your own data.")
+    for key, value in keys.flatten(stored["data"], "data.").items():
+        keys.override(config, key, value)
+    for key, place in stored.get("files", {}).items():
+        if Path(place).exists():
+            keys.override(config, key, place)
+    if not Path(config.data.path).exists():
+        raise ValueError(
+            f"{folder} was made from {config.data.path}, which is not there. Name the data itself."
+        )
+    return config
+
+
 def predates_auto(folder: Path) -> bool:
     """Whether a release whose default model was `linear` made this workdir with that model."""
-    if not (folder / "config.json").is_file():
+    if not is_one(folder):
         return False
     stored = keys.flatten(storage.read_json(folder / "config.json"))
     # That key came with the model `auto`.
@@ -128,6 +151,9 @@ def claim(folder: Path, config: ConfigDict, data: str) -> Iterator[None]:
     with lock:
         if not (folder / "config.json").exists():
             content = {**_plain(config.to_dict()), "data_fingerprint": data}
+            content["files"] = {
+                key: str(Path(config[key]).resolve()) for key in _FILES if config[key]
+            }
             storage.write_json(folder / "config.json", content)
         yield
 

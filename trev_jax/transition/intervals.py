@@ -8,15 +8,17 @@ from trev_jax.transition import tuned
 from trev_jax.transition.likelihood import Reading, Verdict, softmax
 from trev_jax.transition.priors import Prior
 
-_Z = 1.645
+# The normal quantile of a 90% interval.
+Z = 1.645
 
 
 class Conclusion(NamedTuple):
-    """T, its interval as (2, classes, classes), and sentences for the user."""
+    """T, its interval as (2, classes, classes), notes, and whether anything was learned."""
 
     transition: np.ndarray
     interval: np.ndarray
     notes: tuple[str, ...]
+    informed: bool = True
 
 
 def conclude(verdict: Verdict, labels: np.ndarray, counts: np.ndarray, prior: Prior) -> Conclusion:
@@ -63,15 +65,15 @@ def ignorance(prior: Prior) -> Conclusion:
         "The features barely predict the labels, no better than chance could. Nothing can be "
         "learned about T: it is left as the identity, and no label is flagged."
     )
-    return Conclusion(identity, np.stack([0 * identity, identity + prior.allowed]), (note,))
+    return Conclusion(identity, np.stack([0 * identity, identity + prior.allowed]), (note,), False)
 
 
 def span(
     matrices: list[np.ndarray], variance: np.ndarray, sizes: np.ndarray, prior: Prior
 ) -> np.ndarray:
     """The range of `matrices`, widened as Wilson's interval is for classes of these sizes."""
-    pull = _Z**2 / (sizes[:, None] + 1e-3)
-    half = np.sqrt(_Z**2 * variance + pull**2 / 4)
+    pull = Z**2 / (sizes[:, None] + 1e-3)
+    half = np.sqrt(Z**2 * variance + pull**2 / 4)
     low, high = np.min(matrices, axis=0), np.max(matrices, axis=0)
     low = np.minimum(low, (low + pull / 2 - half) / (1 + pull))
     high = np.maximum(high, (high + pull / 2 + half) / (1 + pull))

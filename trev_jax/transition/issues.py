@@ -5,6 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from trev_jax.transition import evidence
+from trev_jax.transition.checks import Checks
+
+SUGGESTION = "suggested_label"
 
 
 def label_issues(
@@ -13,7 +16,7 @@ def label_issues(
     """A row for each example, in input order, with cleanlab's column names.
 
     A label is an issue when it is more likely wrong than right. `predicted_label` is then the
-    likeliest other class, and otherwise the given one.
+    likeliest other class, and otherwise the given one. `suggested_label` is always the former.
 
     Args:
       posterior: The clean posterior g, (examples, classes).
@@ -21,13 +24,29 @@ def label_issues(
       transition: A valid T.
       classes: What to call each class number.
     """
-    rows, labelled = np.arange(len(labels)), labels >= 0
+    return of_posterior(true_class(posterior, labels, transition), labels, classes)
+
+
+def true_class(posterior: np.ndarray, labels: np.ndarray, transition: np.ndarray) -> np.ndarray:
+    """From the clean posterior g to that given the label too."""
     # The floors decide the case that the classifier and T both call impossible.
     known = evidence.of_labels(labels, np.maximum(transition, 1e-12))
-    true_class = evidence.posterior(np.maximum(posterior, 1e-30), known)
-    quality = np.where(labelled, true_class[rows, labels], np.nan)
-    true_class[rows[labelled], labels[labelled]] = -1
-    return frame(labels, quality, true_class.argmax(axis=1), classes)
+    return evidence.posterior(np.maximum(posterior, 1e-30), known)
+
+
+def of_posterior(
+    chances: np.ndarray, labels: np.ndarray, classes: ArrayLike, checks: Checks | None = None
+) -> pd.DataFrame:
+    """The list of issues from `true_class`, which it overwrites. A checked row is certain."""
+    rows, labelled = np.arange(len(labels)), labels >= 0
+    quality = np.where(labelled, chances[rows, labels], np.nan)
+    chances[rows[labelled], labels[labelled]] = -1
+    rivals = chances.argmax(axis=1)
+    if checks:
+        checked, right = checks.classes >= 0, checks.classes == labels
+        quality = np.where(checked & labelled, right, quality)
+        rivals = np.where(checked & ~right, checks.classes, rivals)
+    return frame(labels, quality, rivals, classes)
 
 
 def vouch(issues: pd.DataFrame, checked: np.ndarray | None, classes: np.ndarray) -> pd.DataFrame:
@@ -37,6 +56,7 @@ def vouch(issues: pd.DataFrame, checked: np.ndarray | None, classes: np.ndarray)
     issues = issues.copy()
     issues.loc[trusted, "given_label"] = classes[checked[trusted]]
     issues.loc[trusted, "predicted_label"] = classes[checked[trusted]]
+    issues.loc[trusted, SUGGESTION] = classes[checked[trusted]]
     issues.loc[trusted, ["label_quality", "is_label_issue"]] = 1.0, False
     return issues
 
@@ -54,5 +74,6 @@ def frame(
             "predicted_label": names[np.where(quality >= 0.5, labels, rivals)],
             "label_quality": quality,
             "is_label_issue": quality < 0.5,
+            SUGGESTION: names[rivals],
         }
     )

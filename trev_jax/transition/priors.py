@@ -31,6 +31,11 @@ class Prior:
     kind: str
     allowed: np.ndarray
 
+    @property
+    def zeros(self) -> np.ndarray:
+        """The entries that are known to be zero."""
+        return ~(self.allowed | np.eye(len(self.allowed), dtype=bool))
+
     def target_strength(self, counts: np.ndarray) -> float:
         """The pseudo-count that each allowed entry gets toward even targets."""
         errors, width = counts * self.allowed, self.allowed.sum(1)

@@ -31,6 +31,12 @@ class Candidates(NamedTuple):
     def predicted(self) -> np.ndarray:
         return np.take_along_axis(self.classes, self.logits.argmax(1)[:, None], axis=1)[:, 0]
 
+    def dense(self, classes: int) -> np.ndarray:
+        """Logits for all classes. Those that were not kept get the lowest of their row."""
+        logits = np.repeat(self.logits.min(1, keepdims=True), classes, axis=1)
+        np.put_along_axis(logits, self.classes, self.logits, axis=1)
+        return logits
+
     def settle(self, start: np.ndarray, prior: Prior, steps: int) -> tuple[np.ndarray, np.ndarray]:
         """Expectation-maximisation on T. Returns the candidates' posterior, and the counts."""
         probs = likelihood.softmax(self.logits)
@@ -69,6 +75,11 @@ def judge(
     if not (verdict.plausible and intervals.beats_chance(predicted, labels[sample])):
         return intervals.ignorance(prior), candidates, _unquestioned(weights)
     return intervals.conclude(verdict, labels[sample], counts, prior), candidates, weights
+
+
+def views(probs: np.ndarray, rows: np.ndarray) -> list[Map]:
+    """The probabilities of `rows` as views for a repair, since their map to logits may mislead."""
+    return [lambda own: _log(probs[rows[own]], probs.shape[1]), lambda own: probs[rows[own]]]
 
 
 def chunks(size: int, classes: int) -> Iterator[slice]:
@@ -150,7 +161,7 @@ def _by_power(
     kept = _candidates(probs, rows, labels, np.asarray)
     logs, predicted = _log(kept.logits, classes), kept.predicted
     if not intervals.beats_chance(predicted, labels):
-        return intervals.ignorance(prior), kept, _unquestioned(logs)
+        return intervals.ignorance(prior), Candidates(kept.classes, logs), _unquestioned(logs)
     counted = prior.estimate(_agreement(predicted, labels, classes))
     share = _share_of_noise(logs, predicted != labels)
     start, sharp = share * counted + (1 - share) * np.eye(classes), tuned.NOISE_SHARPNESS * power

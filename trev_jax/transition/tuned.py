@@ -91,3 +91,29 @@ WEAK_AGREEMENT = 0.5
 NOTED_GAP, NOTED_WIDTH = 0.02, 0.3
 # A model is unsure if its mean top probability is below `first + second / classes`.
 NOTED_SURENESS = (0.5, 0.25)
+
+# The repair from checked rows: its folds, and the floor under T, spread over the classes.
+REPAIR_FOLDS, REPAIR_FLOOR = 10, 0.01
+# The prior deviations of the coefficients of the logits, the log-evidence and the one-hot label.
+TERM_DEVIATIONS = (0.5, 0.5, 3.0)
+# Those of each class's weights for a constant, for the label and for the logits.
+OWN_DEVIATIONS = (0.5, 0.3, 1.0)
+# The multiples of these that are tried without a view, and the deviations tried for a view.
+OWN_SCALES, VIEW_SCALES = (0.0, 1.0, 3.0), (2.0, 4.0, 8.0)
+# The deviation of the term for how corrections were picked; and the same if under this share of
+# them changes a label, or confirms one.
+PICKING, ONE_SIDED_PICKING, ONE_SIDED_SHARE = 3.0, 30.0, 0.1
+# The prior odds of changing nothing, and how much a held-out loss counts against a model.
+INERTIA, LOSS_WEIGHT = 10.0, 0.25
+# The floor under a checked class's chance, spread over the classes.
+CHECKER_SLIPS = 0.003
+# A model with less than this part of the best one's share is dropped.
+LEAST_ODDS = 0.05
+# Views are made from this many rows. A row's neighbours, and the directions of the texts.
+VIEW_ROWS, NEIGHBOURS, TOPICS = 10_000, 15, 100
+# A repair that moves this share of the posterior overturns the choice of learners.
+OVERTURNING = 0.05
+# The first rung of the penalties for a learner that joins then, and the trees of a rehearsal.
+JOINING_RUNG, REHEARSING_TREES = 2, 30
+# An audit's intervals allow for this many errors of the model that the sample does not show.
+UNSEEN_ERRORS = 1.0

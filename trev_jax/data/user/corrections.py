@@ -13,10 +13,11 @@ from trev_jax.data import copies, labels
 from trev_jax.data.user import tables
 from trev_jax.data.user.source import Source
 from trev_jax.io import storage
+from trev_jax.transition.issues import SUGGESTION
 
 COLUMN = "corrected_label"
 _OWN = ("index", "given_label", "predicted_label", "label_quality", "is_label_issue", COLUMN)
-_OTHERS = ("confidence", *copies.COLUMNS)
+_OTHERS = ("confidence", SUGGESTION, *copies.COLUMNS)
 
 
 def carried_name(column: pd.Series) -> str:
@@ -35,12 +36,36 @@ def read(path: Path, source: Source, given: labels.Labels, *, accept: bool = Fal
       given: That data's labels.
       accept: Also take `predicted_label` for flagged and unlabelled rows left uncorrected.
     """
+    return of_list(open_list(path).frame, path, source, given, accept=accept)
+
+
+def open_list(path: Path, kind: str = "list of corrections") -> tables.Table:
+    """A file that a person has filled in, as text."""
     if not path.is_file():
-        raise ValueError(f"There is no list of corrections {path}.")
-    frame = tables.read(path, _OWN).frame.astype("string").fillna("")
+        raise ValueError(f"There is no {kind} {path}.")
+    table = tables.read(path, _OWN)
+    return dataclasses.replace(table, frame=table.frame.astype("string").fillna(""))
+
+
+def rows_of_list(frame: pd.DataFrame, path: Path, source: Source) -> np.ndarray:
+    """The example that each row of a list stands for."""
+    ids = source.roles.get("id")
+    if ids is not None and carried_name(ids) in frame and ids.is_unique:
+        cells = _column(frame, carried_name(ids), path)
+        # A spreadsheet rounds long numbers to a form like 1.23457E+11.
+        if "index" not in frame or not cells.str.fullmatch(r"\d[.,]?\d*E\+\d+").any():
+            return _match(cells, ids, f"{path} has an id that {source.path} lacks")
+    problem = f"{path} has an index that {source.path} lacks"
+    return _match(_column(frame, "index", path), np.arange(len(source)), problem)
+
+
+def of_list(
+    frame: pd.DataFrame, path: Path, source: Source, given: labels.Labels, *, accept: bool = False
+) -> np.ndarray:
+    """`read` for a list that is open already."""
 
     def column(name: str) -> pd.Series:
-        return frame[tables.find(name, frame, path)].str.strip()
+        return _column(frame, name, path)
 
     wanted = column(COLUMN)
     if accept:
@@ -51,15 +76,7 @@ def read(path: Path, source: Source, given: labels.Labels, *, accept: bool = Fal
         raise ValueError(f"{path} has no corrections. Type the right labels into {COLUMN}.")
     classes = _match(wanted, given.classes, f"{path} has a {COLUMN} that is not a class")
 
-    ids = source.roles.get("id")
-    if ids is not None and carried_name(ids) in frame and "index" in frame:
-        # A spreadsheet rounds long numbers to a form like 1.23457E+11.
-        ids = None if column(carried_name(ids)).str.fullmatch(r"\d[.,]?\d*E\+\d+").any() else ids
-    if ids is not None and carried_name(ids) in frame and ids.is_unique:
-        rows = _match(column(carried_name(ids)), ids, f"{path} has an id that {source.path} lacks")
-    else:
-        problem = f"{path} has an index that {source.path} lacks"
-        rows = _match(column("index"), np.arange(len(source)), problem)
+    rows = rows_of_list(frame, path, source)
     if "given_label" in frame:
         listed = _positions(column("given_label"), given.classes)
         # Either side may already have the correction: a later list, or an exported file.
@@ -123,6 +140,10 @@ def _copy_pictures(source: Source, moves: dict[int, str], out: Path) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy2(source.path / files[index], target)
         folder.rename(out)
+
+
+def _column(frame: pd.DataFrame, name: str, path: Path) -> pd.Series:
+    return frame[tables.find(name, frame, path)].str.strip()
 
 
 def _match(cells: pd.Series, known: np.ndarray | pd.Series, problem: str) -> np.ndarray:

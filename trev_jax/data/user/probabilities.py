@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from trev_jax.data import labels
 from trev_jax.data.user import arrays, cells, tables
+
+# `trev predict` puts this before the name of a class.
+PREFIX = "p_"
 
 
 def read(
@@ -28,7 +32,8 @@ def read(
     if path.suffix.lower() == ".npy":
         found = arrays.read_npy(path)
     elif path.suffix.lower() in tables.SUFFIXES:
-        frame = tables.read(path, names, encoding).frame
+        frame = tables.read(path, [*names, *(PREFIX + name for name in names)], encoding).frame
+        frame = _of_predictions(frame, names)
         # A probability has no thousands, so a comma can only mark decimals.
         found = np.column_stack([cells.any_numbers(column, ",") for _, column in frame.items()])
         places = labels.locate(names, frame.columns.to_numpy(object))
@@ -48,6 +53,17 @@ def read(
             "each, below a header if it is a table."
         )
     return found, names, notes
+
+
+def _of_predictions(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """The probabilities alone and in the data's order, if `trev predict` wrote the table."""
+    header = frame.columns.to_numpy(object)
+    if (labels.locate([PREFIX + name for name in names], header) < 0).all():
+        return frame
+    if "index" in frame:
+        frame = frame.sort_values("index", key=lambda own: pd.to_numeric(own, errors="coerce"))
+    own = frame.loc[:, frame.columns.str.lower().str.startswith(PREFIX)]
+    return own.rename(columns=lambda name: name[len(PREFIX) :])
 
 
 def _further_classes(table: np.ndarray, known: np.ndarray) -> np.ndarray:

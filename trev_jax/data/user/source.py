@@ -2,8 +2,9 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,11 @@ class Layout:
     annotator: str = ""
     ignore: tuple[str, ...] = ()
     encoding: str = "utf-8"
+
+    @classmethod
+    def of(cls, flags: Any) -> Self:
+        """From the config's `data` keys."""
+        return cls(**{own.name: flags[own.name] for own in fields(cls)})
 
 
 @dataclass(frozen=True)
@@ -122,10 +128,16 @@ def read_new(path: Path, layout: Layout, columns: Sequence[str], progress: bool 
     named = {"id": names[id_at]} if id_at >= 0 else {}
     if not isinstance(whole, tables.Table):
         return _source(path, whole, named, list(names))
+    roles = {role: whole.frame[name] for role, name in named.items()}
+    return Source(path, as_named(whole.frame, columns), roles, whole.notes, whole)
+
+
+def as_named(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """The table with these columns spelled as they are here, whatever their case and spaces."""
+    names = frame.columns.to_numpy(object)
     places = labels.locate(columns, names)
     known = {names[place]: name for place, name in zip(places, columns, strict=True) if place >= 0}
-    roles = {role: whole.frame[name] for role, name in named.items()}
-    return Source(path, whole.frame.rename(columns=known), roles, whole.notes, whole)
+    return frame.rename(columns=known)
 
 
 def _is_folder(path: Path) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from trev_jax.features import bases
-from trev_jax.methods.auto.learner import Channel, Task
+from trev_jax.methods.auto.learner import Channel, Task, Without, rehearsal
 from trev_jax.methods.auto.linear import Linear
 from trev_jax.methods.auto.trees import Trees
 from trev_jax.training.blend import BlendPredictor, LinearPart, Part
@@ -26,6 +26,12 @@ class Member(Protocol):
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]: ...
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray: ...
+
+    def join(self, posterior: np.ndarray) -> None:
+        """Takes the place of the other fits, in a member that is made after a repair."""
+
+    def held_out(self, posterior: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The logits of a fold's `rows`, a mask, after fitting the posterior of the others."""
 
     def part(self, posterior: np.ndarray) -> Part: ...
 
@@ -71,6 +77,8 @@ class Blend:
       shares: Each member's weight in the sum of logits.
     """
 
+    out_of_fold = True
+
     def __init__(self, task: Task, revisions: int | None) -> None:
         self._task, self._revisions, self.linear = task, revisions, Linear(task, bases.Plain())
         self._members: dict[str, Member] = {"linear": self.linear}
@@ -102,6 +110,27 @@ class Blend:
         ]
         return sum(each[1:], each[0])
 
+    def take_repair(self, posterior: np.ndarray, channel: Channel, moved: float) -> None:
+        """The trial was judged on labels that have proved wrong. So all join, in even shares.
+
+        A new trial would favour whichever learner made the posterior, and the checked rows are too
+        few to judge one.
+        """
+        if moved < tuned.OVERTURNING:
+            return
+        for name, make in CHALLENGERS.items():
+            if name not in self._members and (member := make(self._task)):
+                member.join(posterior)
+                self._members[name] = member
+        self.shares = dict.fromkeys(self._members, 1 / len(self._members))
+
+    def rehearse(self, without: Without, before: np.ndarray) -> np.ndarray:
+        def logits(posterior: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            each = [member.held_out(posterior, rows) for member in self._members.values()]
+            return np.tensordot([self.shares[name] for name in self._members], each, 1)
+
+        return rehearsal(self._task.fold, without, logits)
+
     def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> Model | Predictor:
         parts = {name: member.part(posterior) for name, member in self._members.items()}
         return BlendPredictor(parts, self.shares)
@@ -121,6 +150,9 @@ class LinearAlone(Blend):
     """
 
     beaten_by: tuple[str, ...] = ()
+
+    def take_repair(self, posterior: np.ndarray, channel: Channel, moved: float) -> None:
+        """No other learner may join."""
 
     def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> Model:
         part: LinearPart = self.linear.part(posterior)

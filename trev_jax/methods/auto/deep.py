@@ -10,7 +10,7 @@ import optax
 
 from trev_jax import losses
 from trev_jax.methods import trusted
-from trev_jax.methods.auto.learner import Channel, folds
+from trev_jax.methods.auto.learner import Channel, Without, folds
 from trev_jax.methods.base import Recipe
 from trev_jax.training.stage import Schedule, Stage
 from trev_jax.training.state import Model
@@ -51,6 +51,7 @@ class Deep:
                 part = dataclasses.replace(data, train=train, validation=held_out)
                 self._trainers[f"_fold{number + 1}"] = trainer.on(part)
                 self._models.append(trainer.initial_model(draw=number + 1))
+        self.out_of_fold = len(self._models) > 1 or np.isin(np.arange(len(fold)), data.validation)
         epochs = recipe.initialise.epochs
         self.revisions = recipe.revisions or min(tuned.DEEP_REVISIONS, max(epochs - 1, 1))
         self._ends = np.linspace(0, epochs, self.revisions + 2).astype(int).tolist()
@@ -68,10 +69,21 @@ class Deep:
         stage = Stage(f"revise{self._done}", _soft_cross_entropy, self._stretch(), keep="last")
         return self._fit(stage, posterior, channel)
 
+    def take_repair(self, posterior: np.ndarray, channel: Channel, moved: float) -> None:
+        """Trains on. It takes a whole schedule to unlearn consistent mistakes."""
+        recipe = self._recipe
+        schedule = recipe.initialise if moved >= tuned.OVERTURNING else recipe.fine_tune
+        stage = Stage("repair", _soft_cross_entropy, schedule, keep="last")
+        model = self._models[0].with_transition(channel.transition)
+        self._models[0] = self._trainer.run(stage, model, targets=posterior)
+
+    def rehearse(self, without: Without, before: np.ndarray) -> np.ndarray:
+        return before
+
     def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> Model:
         model, vouched = self._models[0], self._trainer.data.trusted
-        # Corrections are the hardest examples, and tuning on them alone would skew the network.
-        if vouched and vouched.random_sample:
+        # Hand-picked rows are the hardest, and tuning on them alone would skew the network.
+        if vouched and vouched.random_sample and not self._trainer.data.checks:
             model = trusted.fine_tune(self._trainer, self._recipe, model)
         return model.with_transition(transition)
 

@@ -13,6 +13,9 @@ from trev_jax.training.state import Model
 from trev_jax.transition import calibration, evidence, likelihood, tuned
 from trev_jax.transition.priors import Prior
 
+# Gives the posterior as it would be if the rows of a mask had not been checked.
+Without = Callable[[np.ndarray], np.ndarray]
+
 
 @dataclass(frozen=True)
 class Channel:
@@ -66,6 +69,10 @@ class Learner(Protocol):
     def revisions(self) -> int:
         """How often `fit_posterior` is to be called. It is read after `fit_evidence`."""
 
+    @property
+    def out_of_fold(self) -> np.ndarray | bool:
+        """The mask of the rows whose logits are out of fold, or True for all."""
+
     def fit_labels(self, channel: Channel) -> np.ndarray:
         """Fits evidence that takes every label as right."""
 
@@ -74,6 +81,15 @@ class Learner(Protocol):
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         """Minimises the cross-entropy of the soft labels that `channel` led to."""
+
+    def take_repair(self, posterior: np.ndarray, channel: Channel, moved: float) -> None:
+        """Gets ready for a posterior of which checked rows have `moved` this share."""
+
+    def rehearse(self, without: Without, before: np.ndarray) -> np.ndarray:
+        """The class of each row by `classifier` as it would be without that row's fold.
+
+        A learner that cannot afford this gives `before`, its predictions before the repair.
+        """
 
     def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> Model | Predictor:
         """The classifier of all rows: the trainer's network, or any other predictor."""
@@ -118,6 +134,16 @@ class Task:
             fold=self.fold[rows],
             weights=None,
         )
+
+
+def rehearsal(
+    fold: np.ndarray, without: Without, logits: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """`Learner.rehearse`, from the `logits` of a mask's rows after a fit to the other rows."""
+    predicted = np.empty(len(fold), int)
+    for held in (fold == number for number in np.unique(fold)):
+        predicted[held] = logits(without(held), held).argmax(1) if not held.all() else -1
+    return predicted
 
 
 def folds(data: NoisyData, rng: np.random.Generator, count: int) -> np.ndarray:

@@ -74,6 +74,20 @@ class Linear:
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         return self._fit("revise", posterior, True, self._penalty)
 
+    def join(self, posterior: np.ndarray) -> None:
+        """Chooses the penalty whose out-of-fold logits come closest to `posterior`."""
+        tried = []
+        for penalty in self._weaker[tuned.JOINING_RUNG :] or self._weaker[-1:]:
+            probs = likelihood.softmax(self._fit("revise", posterior, True, penalty))
+            tried.append((-np.vdot(posterior.T, np.log(probs).T), penalty, self._weights))
+            if tried[-1][0] > tried[0][0] or penalty < self._least:
+                break
+            tried = tried[-1:]
+        _, self._penalty, self._weights = min(tried, key=lambda attempt: attempt[0])
+
+    def held_out(self, posterior: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self._fit("revise", posterior, True, self._penalty)[rows]
+
     def part(self, posterior: np.ndarray) -> LinearPart:
         # Twins on every row, so that the compiled code serves again.
         self._learners = [self._learners[-1]] * tuned.FOLDS

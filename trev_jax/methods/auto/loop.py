@@ -3,44 +3,74 @@
 import numpy as np
 
 from trev_jax.data.dataset import NoisyData
+from trev_jax.features import views
 from trev_jax.methods.auto.learner import Channel, Learner
 from trev_jax.methods.base import Recipe, Result
-from trev_jax.transition import evidence, intervals, likelihood, priors, readings
+from trev_jax.transition import evidence, intervals, likelihood, priors, readings, repair
+from trev_jax.transition.checks import Checks
 
 
 def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
     """Counts T̂, and then improves the learner and T in turn."""
-    prior = priors.prior(data.num_classes, recipe.prior, recipe.zeros)
-    labels, checks = data.labels, evidence.of_checks(data.checked, data.num_classes)
+    prior, labels = priors.prior(data.num_classes, recipe.prior, recipe.zeros), data.labels
+    checks = data.checks or Checks.of(labels)
+    checks.refuse_ruled_out(labels, prior.zeros)
+    # Rows that will teach in step 5 stay unseen until then, so that they can test what it learns.
+    vouched = Checks.of(labels, None, np.where(checks.classes < 0, data.checked, -1))
     channel = Channel(labels, np.eye(data.num_classes), prior)
 
     def read(
         logits: np.ndarray, channel: Channel, revised: bool = False
     ) -> tuple[likelihood.Verdict, np.ndarray]:
-        # Checked rows may have been picked for looking wrong. So T is fitted to all rows alike,
+        # Trusted rows may have been picked for looking wrong. So T is fitted to all rows alike,
         # and only then do their true classes replace their posteriors.
         start = channel.transition
         verdict = readings.read(logits, labels, start, prior, recipe.reading, revised=revised)
-        return verdict, np.where(data.checked[:, None] >= 0, checks, verdict.chosen.posterior)
+        return verdict, vouched.settle(verdict.chosen.posterior)
 
     # 1. Fit the given labels, and count T̂ where the classifier is surest.
     channel = channel.counted(learner.fit_labels(channel))
     estimate = channel.transition
 
     # 2. Fit the forward loss, which turns the noisy classifier into a clean one.
+    # 3. Read T from its logits.
     verdict, posterior = read(*learner.fit_evidence(channel))
 
-    # 3. Revise: fit the posterior of the true class, and read T again.
+    # 4. Revise: fit the posterior of the true class, and read T again.
     for _ in range(learner.revisions):
         channel = channel.through(verdict.chosen.transition)
         verdict, posterior = read(learner.fit_posterior(posterior, channel), channel, revised=True)
 
     found = intervals.conclude(verdict, labels, evidence.tally(posterior, labels), prior)
+    clean, repaired = likelihood.softmax(verdict.chosen.logits), None
+    held_out = np.where(learner.out_of_fold, clean.argmax(1), -1)
+
+    # 5. Learn from the checked rows what the mistakes look like.
+    if checks := checks.verified(labels, clean)[0]:
+        belief = repair.Belief(verdict.chosen.logits, labels, verdict.chosen.transition, prior)
+        seen = views.of(data.inputs, data.raw)
+        repaired = vouched.settle(repair.repair(belief, checks, seen))
+        found = repair.conclude(belief, repaired, checks, found)
+        before, posterior = posterior, checks.settle(repaired)
+        moved = float(np.abs(posterior - before).sum(1).mean() / 2)
+        learner.take_repair(posterior, channel.through(found.transition), moved)
+
+        def without(rows: np.ndarray) -> np.ndarray:
+            if not checks.drawn[rows].any():
+                return posterior
+            rest = checks.without(rows)
+            return rest.settle(vouched.settle(repair.repair(belief, rest, seen)))
+
+        held_out = learner.rehearse(without, held_out)
+
+    # 6. Fit the classifier of all rows.
     return Result(
         model=learner.classifier(posterior, found.transition),
         transition_initial=estimate,
         slack=found.transition - estimate,
-        posterior=likelihood.softmax(verdict.chosen.logits),
+        posterior=clean,
         interval=found.interval,
         notes=found.notes,
+        repaired=repaired,
+        held_out=held_out,
     )

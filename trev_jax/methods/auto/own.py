@@ -12,7 +12,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from trev_jax.data.dataset import NoisyData, rows_of
 from trev_jax.io.saved_model import Stored
-from trev_jax.methods.auto.learner import Channel, folds
+from trev_jax.methods.auto.learner import Channel, Without, folds, rehearsal
 from trev_jax.transition import probabilities, tuned
 
 # The last fit gets this many rows of each class, if it had them: a classifier may split them.
@@ -65,7 +65,7 @@ class OwnPredictor:
 class Own:
     """Clones of the classifier on the given labels, one a fold; and a last one on the posterior."""
 
-    revisions = 0
+    revisions, out_of_fold = 0, True
 
     def __init__(
         self, model: Any, classes: np.ndarray, data: NoisyData, rng: np.random.Generator
@@ -117,12 +117,29 @@ class Own:
         """Never refits: a flexible model would hand each label back to its own row."""
         return self.fit_evidence(channel)[0]
 
+    def take_repair(self, posterior: np.ndarray, channel: Channel, moved: float) -> None:
+        """The last clone starts afresh in any case."""
+
+    def rehearse(self, without: Without, before: np.ndarray) -> np.ndarray:
+        def logits(posterior: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            if len(seen := np.unique(self._labels[~rows])) == 1:
+                return np.eye(posterior.shape[1])[seen]
+            fitted = self._mended(posterior, ~rows)
+            return fitted.probabilities(rows_of(self._inputs, np.flatnonzero(rows)))
+
+        return rehearsal(self._fold, without, logits)
+
     def classifier(self, posterior: np.ndarray, transition: np.ndarray) -> OwnPredictor:
+        return self._mended(posterior, np.ones(len(posterior), bool))
+
+    def _mended(self, posterior: np.ndarray, taught: np.ndarray) -> OwnPredictor:
+        """A clone that is fitted to the posterior of the rows in the mask `taught`."""
         soft = np.eye(posterior.shape[1])[posterior.argmax(1)]
         if self._weight_name:
             soft = np.where((posterior >= tuned.LEAST_SOFT_LABEL) | (soft > 0), posterior, 0.0)
+        soft[~taught] = 0
         for rare in np.flatnonzero((soft > 0).sum(0) < _LEAST_ROWS):
-            rows = np.flatnonzero(self._labels == rare)
+            rows = np.flatnonzero((self._labels == rare) & taught)
             rows = rows[np.argsort(-posterior[rows, rare])[:_LEAST_ROWS]]
             soft[rows, rare] = np.maximum(posterior[rows, rare], 1e-3)
         rows, labels = np.nonzero(soft)

@@ -52,19 +52,32 @@ class Trees:
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         return self.fit_evidence(channel)[0]
 
+    def join(self, posterior: np.ndarray) -> None:
+        """A forest has nothing to choose."""
+
+    def held_out(self, posterior: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        part = self._part(posterior, np.flatnonzero(~rows), None, tuned.REHEARSING_TREES)
+        return part.logits(self._inputs[rows], None)
+
     def part(self, posterior: np.ndarray) -> ForestPart:
-        limits, weights = posterior.cumsum(1)[:, :-1], self._task.weights
+        rows = np.arange(len(posterior))
+        return self._part(posterior, rows, self._task.weights, tuned.PREDICTING_TREES)
+
+    def _part(
+        self, posterior: np.ndarray, pool: np.ndarray, weights: np.ndarray | None, trees: int
+    ) -> ForestPart:
+        limits = posterior.cumsum(1)[:, :-1]
 
         def tree(rng: np.random.Generator) -> Forest:
             # Each tree draws its own labels, so the forest as a whole learns the soft ones.
-            rows = rng.permutation(len(limits))[: self._most]
+            rows = rng.permutation(pool)[: self._most]
             if weights is not None:
-                rows = rng.choice(len(limits), len(rows), p=weights / weights.sum())
+                rows = rng.choice(pool, len(rows), p=weights / weights.sum())
             drawn = (rng.random((len(rows), 1)) > limits[rows]).sum(1)
             return Forest.of_tree(self._grow(self._inputs[rows], drawn, 1, rng))
 
         classes = posterior.shape[1]
-        forest = Forest.joined(list(self._each(tree, tuned.PREDICTING_TREES, "predict")))
+        forest = Forest.joined(list(self._each(tree, trees, "predict")))
         return ForestPart(forest, np.full(classes, tuned.UNMIX_FLOOR / classes, np.float32))
 
     def _each(self, job: Callable[[np.random.Generator], Any], count: int, name: str) -> Iterator:

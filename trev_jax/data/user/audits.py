@@ -1,0 +1,111 @@
+"""`audit.csv`: a random sample of the rows for a person to label, and reading it back.
+
+The file is blind: it shows no label and no suggestion. Its column `sample` ties each row to its
+draw, by the draw's size and a hash of its rows and of all the data's labels. So a sample that has
+lost rows, or belongs to other data, can be told from a whole one.
+"""
+
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from trev_jax.data import labels
+from trev_jax.data.user import corrections, tables
+from trev_jax.data.user.source import Source
+
+NAME = "audit.csv"
+_TAG, _VERSION = "sample", 1
+_AS_CORRECTIONS = "To use these rows without an interval, pass the file as --corrections."
+
+
+def draw(
+    source: Source, given: labels.Labels, size: int, seed: int, earlier: Path | None
+) -> tables.Table:
+    """A sample of `size` labelled rows: those of the `earlier` file as they are, and new ones."""
+    table, taken = tables.Table(pd.DataFrame()), np.arange(0)
+    if earlier:
+        table = corrections.open_list(earlier)
+        taken = corrections.rows_of_list(table.frame, earlier, source)
+        if not _verify(table.frame, taken, earlier, given):
+            raise ValueError(f"{earlier} was not drawn by trev audit, so it cannot be extended.")
+        if size <= len(taken):
+            raise ValueError(
+                f"{earlier} has {len(taken):,} rows already. To extend it, give a larger --size."
+            )
+    pool = np.flatnonzero(given.codes >= 0)
+    if not 0 < size <= len(pool):
+        raise ValueError(
+            f"The size must be from 1 to the {len(pool):,} labelled rows; it is {size}."
+        )
+    rng = np.random.default_rng([seed, len(taken)])
+    rows = rng.permutation(np.setdiff1d(pool, taken))[: size - len(taken)]
+
+    columns: dict[str, object] = {"index": rows}
+    shown = [source.roles["id"]] if "id" in source.roles else []
+    if isinstance(source.inputs, pd.DataFrame):
+        shown += [column for _, column in source.inputs.items()]
+    for column in shown:
+        name = f"input_{_TAG}" if column.name == _TAG else corrections.carried_name(column)
+        columns[name] = column.iloc[rows].astype("string").to_numpy(object, na_value="")
+    new = pd.DataFrame({**columns, corrections.COLUMN: "", _TAG: _tag(rows, given)})
+    return tables.Table(pd.concat([table.frame, new.astype(str)]), table.separator)
+
+
+def read(path: Path, source: Source, given: labels.Labels) -> tuple[np.ndarray, list[str]]:
+    """Each example's audited class number or -1, and notes. Refuses a sample that is not whole."""
+    frame, notes = corrections.open_list(path, "audit").frame, []
+    if "label_quality" in frame:
+        raise ValueError(
+            f"{path} is a list of issues, not a random sample. Draw one with trev audit. "
+            + _AS_CORRECTIONS
+        )
+    blank = frame[tables.find(corrections.COLUMN, frame, path)].str.strip() == ""
+    if _verify(frame, corrections.rows_of_list(frame, path, source), path, given):
+        # An extension that nobody has begun leaves the earlier draws whole.
+        untouched = blank.groupby(frame[_TAG]).transform("all") & (not blank.all())
+        if untouched.any():
+            notes.append(f"A draw of {untouched.sum():,} rows in {path.name} is still empty.")
+        frame, blank = frame[~untouched], blank[~untouched]
+    else:
+        notes.append(
+            f"{path.name} was not drawn by trev audit. The intervals hold only if you drew its "
+            "rows at random, and left none out."
+        )
+    if blank.any():
+        raise ValueError(
+            f"{path} has no {corrections.COLUMN} on {blank.sum():,} of its {len(frame):,} rows. "
+            "Skipped rows tend to be the hard ones, so the rest are no random sample. Fill in the "
+            f"true label of every row. {_AS_CORRECTIONS}"
+        )
+    return corrections.of_list(frame, path, source, given), notes
+
+
+def _tag(rows: np.ndarray, given: labels.Labels) -> str:
+    # Numbered by first appearance, so that the order of the classes does not matter.
+    content = np.r_[np.sort(rows), pd.factorize(given.codes)[0]].astype("<i8")
+    return f"v{_VERSION} n{len(rows)} {hashlib.sha256(content.data).hexdigest()[:8]}"
+
+
+def _verify(frame: pd.DataFrame, rows: np.ndarray, path: Path, given: labels.Labels) -> bool:
+    """Whether the file says that `draw` made it. Raises if it is no longer as drawn."""
+    if _TAG not in frame or not (ours := frame[_TAG].str.fullmatch(r"v\d+ n\d+ \w{8}")).any():
+        return False
+    if not ours.all():
+        raise ValueError(f"{path} has rows that were not drawn with the others. {_AS_CORRECTIONS}")
+    for tag, places in frame.groupby(_TAG).indices.items():
+        version, size = (int(part[1:]) for part in str(tag).split()[:2])
+        if version > _VERSION:
+            raise ValueError(f"{path} was drawn by a newer release of trev_jax. Upgrade it.")
+        if len(places) != size:
+            raise ValueError(
+                f"{path} has {len(places):,} rows of a draw of {size:,}, which is no random "
+                f"sample. Restore its rows. {_AS_CORRECTIONS}"
+            )
+        if tag != _tag(rows[places], given):
+            raise ValueError(
+                f"{path} was drawn from other data, or its rows or the data's labels have changed "
+                f"since. Draw a new sample. {_AS_CORRECTIONS}"
+            )
+    return True

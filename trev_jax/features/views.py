@@ -1,0 +1,60 @@
+"""Ways to look at the examples, in which a few checked rows can show where the mistakes lie.
+
+None uses a label. Each is a function from row numbers to features, (rows, features).
+"""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+
+from trev_jax.data.dataset import Inputs
+from trev_jax.features import bases, featurisers
+from trev_jax.transition import tuned
+from trev_jax.transition.repair import View
+
+_MOST_NGRAMS = 50_000
+
+
+def of(inputs: Inputs, raw: Any) -> list[View]:
+    """The views of `NoisyData`'s `inputs` and `raw`. Pixels have none."""
+    sample = np.random.default_rng(0).permutation(len(inputs))[: tuned.VIEW_ROWS]
+    texts = np.asarray(raw) if np.ndim(raw) == 1 else None
+    views = _of_texts(texts, sample) if texts is not None and texts.dtype.kind in "OU" else []
+    if not inputs.shape[1]:  # The user's classifier takes the examples as they were given.
+        inputs = _numbers(raw)
+    if not (isinstance(inputs, np.ndarray) and inputs.dtype == np.float32 and inputs.size):
+        return views
+    flat = inputs.reshape(len(inputs), -1)
+    kernel = bases.Kernel.of(flat[sample], tuned.LANDMARKS, 0)
+    return [flat.__getitem__, lambda r: kernel(flat[r], None), _neighbours(flat, sample), *views]
+
+
+def _numbers(raw: Any) -> Any:
+    """Standardised features of the numbers in `raw`, or None."""
+    if isinstance(raw, pd.DataFrame):
+        raw = raw.select_dtypes(["number", "bool"]).to_numpy(float, na_value=np.nan)
+    numeric = raw.ndim > 1 and raw.dtype.kind in "biuf" and raw.shape[1]
+    return featurisers.fit(raw)[1] if scipy.sparse.issparse(raw) or numeric else None
+
+
+def _neighbours(inputs: np.ndarray, sample: np.ndarray) -> View:
+    """The features averaged twice over the nearest rows, which brings out their clusters."""
+    points = normalize(inputs[sample])
+    search = NearestNeighbors(n_neighbors=min(tuned.NEIGHBOURS, len(points))).fit(points)
+    once = search.kneighbors_graph(points).astype(np.float32) @ inputs[sample]
+    return lambda rows: search.kneighbors_graph(normalize(inputs[rows])).astype(np.float32) @ once
+
+
+def _of_texts(texts: np.ndarray, sample: np.ndarray) -> list[View]:
+    """The leading directions of the texts' runs of characters, if any run occurs twice."""
+    texts = np.array([str(text) for text in texts], object)
+    runs = bases.Ngrams.of(texts[sample], tuned.NGRAM_LENGTHS, _MOST_NGRAMS)
+    if not runs.hashes.size:
+        return []
+    topics = randomized_svd(runs(sample, texts[sample]), tuned.TOPICS, random_state=0)[2].T
+    return [lambda rows: normalize(runs(rows, texts[rows]) @ topics)]

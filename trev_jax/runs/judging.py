@@ -1,0 +1,98 @@
+"""The last step of every route: the figures of a list of issues, and what to warn of."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from trev_jax.data import labels
+from trev_jax.transition import sampling
+from trev_jax.transition.checks import Checks
+from trev_jax.transition.sampling import Share
+
+_NEXT_ROWS = 20
+
+NOT_RANDOM = (
+    "The audit does not look like a random sample: {}. Its rows were used as corrections, and give "
+    "no interval. Draw the rows at random, and fill in the true label of every one, also where "
+    "the given label is right."
+)
+_NO_FLAGS = (
+    "No label is flagged, which does not mean that none is wrong: this model may be unable to see "
+    "the mistakes. Look at the rows of lowest label_quality and their suggested_label, and audit "
+    "a random sample to know the share."
+)
+
+
+class Judgement(NamedTuple):
+    """The share of wrong labels, the rows most worth checking next, and warnings."""
+
+    wrong_share: Share
+    check_next: list[int]
+    notes: list[str]
+
+
+def verified(checks: Checks, codes: np.ndarray, scores: np.ndarray) -> tuple[Checks, list[str]]:
+    """`Checks.verified`, with its doubt as a note."""
+    checks, doubt = checks.verified(codes, scores)
+    return checks, [NOT_RANDOM.format(doubt)] if doubt else []
+
+
+def counts(checks: Checks, codes: np.ndarray) -> dict[str, int]:
+    """How many rows were audited and corrected, and how many labels of each kind were wrong."""
+    kinds = {"audited": checks.drawn, "corrected": (checks.classes >= 0) & ~checks.drawn}
+    wrong = (checks.classes != codes) & (codes >= 0)
+    found = {name: int(rows.sum()) for name, rows in kinds.items()}
+    return found | {f"{name}_wrong": int(wrong[rows].sum()) for name, rows in kinds.items()}
+
+
+def judge(
+    issues: pd.DataFrame,
+    codes: np.ndarray,
+    classes: np.ndarray,
+    checks: Checks,
+    repaired: np.ndarray | None,
+) -> Judgement:
+    """Sums up a list of issues.
+
+    Args:
+      issues: The list, in input order.
+      codes: The given labels, or -1.
+      classes: What to call each class number.
+      checks: The checked rows.
+      repaired: The posterior from `repair`, if the method made one.
+    """
+    quality, flags = issues["label_quality"].to_numpy(float), issues["is_label_issue"].to_numpy()
+    rows = np.flatnonzero(codes >= 0)
+    share = Share(float(1 - quality[rows].mean()))
+    if (drawn := checks.drawn[rows]).any():
+        # Without a model that never saw the sample, the sample speaks alone.
+        chances = np.zeros(len(rows)) if repaired is None else 1 - repaired[rows, codes[rows]]
+        sampled = sampling.share(chances, drawn, (checks.classes != codes)[checks.drawn])
+        assert sampled.interval
+        value = sampled.value if repaired is None else np.clip(share.value, *sampled.interval)
+        share = Share(float(value), sampled.interval)
+    unchecked = rows[checks.classes[rows] < 0]
+    check_next = unchecked[np.argsort(quality[unchecked], kind="stable")[:_NEXT_ROWS]]
+    notes = [] if flags.any() or drawn.any() else [_NO_FLAGS]
+    return Judgement(
+        share, check_next.tolist(), notes + _mostly_flagged(flags, codes, classes, checks)
+    )
+
+
+def _mostly_flagged(
+    flags: np.ndarray, codes: np.ndarray, classes: np.ndarray, checks: Checks
+) -> list[str]:
+    def mostly(wrong: np.ndarray, among: np.ndarray) -> np.ndarray:
+        sizes = np.bincount(codes[among], minlength=len(classes))
+        return (sizes >= labels.RARE) & (
+            2 * np.bincount(codes[among], wrong[among], len(sizes)) > sizes
+        )
+
+    unsafe = mostly(flags, codes >= 0) & ~mostly(checks.classes != codes, checks.drawn)
+    if not unsafe.any():
+        return []
+    return [
+        f"Most of the labels {labels.listed(classes[unsafe])} are flagged. Those flags are unsafe: "
+        "a model that fails to learn a class flags all of it. Check some before you change any."
+    ]

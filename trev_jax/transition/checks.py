@@ -1,0 +1,95 @@
+"""The examples whose true class a person has checked."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import stats
+
+# The chance that one of the tests turns down a sample that is random.
+_FALSE_ALARM = 1e-4
+# A sample of this many rows, all of them wrong, is taken for a list of the wrong ones.
+_ALL_WRONG = 5
+
+
+@dataclass(frozen=True)
+class Checks:
+    """Checked examples, which teach what the mistakes among the others look like.
+
+    Attributes:
+      classes: (examples,), the true class number of each, or -1 if nobody checked it.
+      drawn: (examples,), which of them were drawn at random from the labelled ones: the audit.
+        The other checked ones are corrections, and may have been picked for any reason.
+    """
+
+    classes: np.ndarray
+    drawn: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        labels: np.ndarray,
+        audit: np.ndarray | None = None,
+        corrections: np.ndarray | None = None,
+    ) -> Self:
+        """From arrays of class numbers, with -1 for none."""
+        sampled, picked = (
+            np.full(len(labels), -1) if a is None else a for a in (audit, corrections)
+        )
+        if (clash := (sampled >= 0) & (picked >= 0) & (sampled != picked)).any():
+            raise ValueError(
+                f"The audit and the corrections disagree on the row of index {clash.argmax()}. "
+                "Give it the same label in both."
+            )
+        return cls(np.maximum(sampled, picked), (sampled >= 0) & (labels >= 0))
+
+    def __bool__(self) -> bool:
+        return bool((self.classes >= 0).any())
+
+    def on(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(self.classes[rows], self.drawn[rows])
+
+    def without(self, rows: np.ndarray) -> Self:
+        """As if the rows of this mask had never been checked."""
+        return type(self)(np.where(rows, -1, self.classes), self.drawn & ~rows)
+
+    def settle(self, posterior: np.ndarray) -> np.ndarray:
+        """`posterior`, made certain on the checked rows."""
+        rows, settled = np.flatnonzero(self.classes >= 0), posterior.copy("K")
+        settled[rows] = 0
+        settled[rows, self.classes[rows]] = 1
+        return settled
+
+    def refuse_ruled_out(self, labels: np.ndarray, zeros: np.ndarray) -> None:
+        """Raises if a checked row shows a confusion that the user has declared impossible."""
+        if (found := (self.classes >= 0) & (labels >= 0) & zeros[self.classes, labels]).any():
+            entry = int(self.classes[found][0]), int(labels[found][0])
+            raise ValueError(f"zeros rules out the entry {entry} of T, which a checked row shows.")
+
+    def verified(self, labels: np.ndarray, scores: np.ndarray) -> tuple[Self, str]:
+        """Turns the audit into corrections if it is plainly not random, and says why.
+
+        Args:
+          labels: The given labels, or -1.
+          scores: How far a model that has not seen the audit believes each label, or the
+            probabilities of all classes.
+        """
+        doubt = self._doubt(labels, scores) if self.drawn.any() else ""
+        return (type(self)(self.classes, np.zeros_like(self.drawn)) if doubt else self), doubt
+
+    def _doubt(self, labels: np.ndarray, scores: np.ndarray) -> str:
+        drawn, rest = self.drawn, ~self.drawn & (labels >= 0)
+        if not rest.any():
+            return ""
+        if drawn.sum() >= _ALL_WRONG and (self.classes != labels)[drawn].all():
+            return "every one of its labels is wrong"
+        if scores.ndim == 2:
+            scores = scores[np.arange(len(labels)), labels]
+        if stats.ks_2samp(scores[drawn], scores[rest], method="asymp").pvalue < _FALSE_ALARM:
+            return "a model doubts its labels much more, or much less, than the others"
+        sizes = np.bincount(labels[labels >= 0])
+        seen = np.bincount(labels[drawn], minlength=len(sizes))
+        chance = stats.hypergeom(sizes.sum(), sizes, drawn.sum())
+        if 2 * len(sizes) * np.minimum(chance.cdf(seen), chance.sf(seen - 1)).min() < _FALSE_ALARM:
+            return "its mix of labels is unlike the data's"
+        return ""

@@ -1,0 +1,87 @@
+"""What a random sample of checked rows says about all rows. See docs/audit.md.
+
+Each figure is a model's mean over all rows, plus the model's mean error on the sample. That is
+prediction-powered inference (Angelopoulos et al., 2023). The model must not have seen the row that
+it predicts; if it is poor, the intervals are wider, and no less true.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trev_jax.transition import evidence, tuned
+from trev_jax.transition.checks import Checks
+from trev_jax.transition.intervals import Z
+
+
+class Share(NamedTuple):
+    """A share of the rows, and its 90% interval where a random sample gives one."""
+
+    value: float
+    interval: tuple[float, float] | None = None
+
+
+def wilson(share: ArrayLike, size: ArrayLike) -> np.ndarray:
+    """The low and high ends of Wilson's 90% interval. Unlike SciPy's, it takes fractional sizes."""
+    share, pull = np.asarray(share, float), Z**2 / np.maximum(size, 1e-9)
+    half = np.sqrt(pull * share * (1 - share) + pull**2 / 4)
+    ends = np.stack([share + pull / 2 - half, share + pull / 2 + half]) / (1 + pull)
+    return np.stack([np.minimum(ends[0], share), np.maximum(ends[1], share)]).clip(0, 1)
+
+
+def share(chances: np.ndarray, drawn: np.ndarray, seen: np.ndarray) -> Share:
+    """The share of all rows of which something is true.
+
+    Args:
+      chances: (examples,), a model's probability that it is true of each.
+      drawn: The mask of the sample.
+      seen: Whether it is true, for each row of the sample.
+    """
+    size, rest = len(seen), 1 - drawn.mean()
+    if seen.all() or not seen.any():
+        value, ends = float(seen.mean()), wilson(seen.mean(), endless(size, rest))
+    else:
+        errors = seen - chances[drawn].astype(float)
+        value = float(np.clip(chances.mean(dtype=float) + errors.mean(), 0, 1))
+        ends = _interval(value, size, size * errors.var(), rest)
+    return Share(value, (float(ends[0]), float(ends[1])))
+
+
+def transition(posterior: np.ndarray, labels: np.ndarray, checks: Checks) -> np.ndarray:
+    """The 90% interval of each entry of T, (2, classes, classes)."""
+    given, rest = labels[checks.drawn], 1 - checks.drawn.mean()
+    truth = evidence.of_checks(checks.classes[checks.drawn], posterior.shape[1])
+    if (checks.classes[checks.drawn] == given).all():
+        return wilson(np.eye(posterior.shape[1]), endless(truth.sum(0)[:, None], rest))
+    errors = truth - posterior[checks.drawn]
+    # The counts that a sample of this size would have on average.
+    counts = evidence.tally(posterior, labels) * (1 - rest) + evidence.tally(errors, given)
+    counts = np.maximum(counts, 0)
+    sizes = counts.sum(1, keepdims=True)
+    shares = counts / np.maximum(sizes, 1e-9)
+    # To first order, a row moves the entry (i, j) by its error in class i, times [j is given] − T.
+    squares = evidence.tally(errors**2, given)
+    squares = squares * (1 - shares) ** 2 + (squares.sum(1, keepdims=True) - squares) * shares**2
+    return _interval(shares, sizes, squares, rest)
+
+
+def including(ends: ArrayLike, value: ArrayLike) -> np.ndarray:
+    """The interval, stretched where need be to hold `value`."""
+    low, high = np.asarray(ends)
+    return np.stack([np.minimum(low, value), np.maximum(high, value)])
+
+
+def _interval(value: ArrayLike, size: ArrayLike, squares: ArrayLike, rest: float) -> np.ndarray:
+    """Wilson's interval, for a sample that the model makes larger by the variance that it saves.
+
+    A small sample may show none of the model's rare errors, so some are added to `squares`.
+    """
+    plain = np.multiply(size, value) * np.subtract(1, value)
+    gain = (plain + tuned.UNSEEN_ERRORS) / np.add(squares, tuned.UNSEEN_ERRORS)
+    return wilson(value, endless(size * np.maximum(gain, 1), rest))
+
+
+def endless(size: ArrayLike, rest: float) -> np.ndarray:
+    """The size of a sample from endless rows that says as much as this one, which left `rest`."""
+    return np.divide(size, max(rest, 1e-12))
