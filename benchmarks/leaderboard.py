@@ -58,6 +58,13 @@ def peer(name: str, case: cases.Case, seed: int) -> tuple[Any, Any]:
     return StandardScaler().fit(inputs), LogisticRegression(C=strength)
 
 
+def out_of_fold(name: str, case: cases.Case, seed: int) -> np.ndarray:
+    """The probabilities of cleanlab's classifier."""
+    prepare, classifier = peer(name, case, seed)
+    inputs = prepare.transform(case.split.inputs)
+    return cross_val_predict(classifier, inputs, case.labels, cv=3, method="predict_proba")
+
+
 def on_probabilities(method: str, labels: np.ndarray, probs: np.ndarray) -> Outcome:
     if method == "estimate_noise":
         found = estimate_noise(labels, probs)
@@ -97,15 +104,15 @@ def figures(case: cases.Case, outcome: Outcome) -> np.ndarray:
     if outcome.predict:
         accuracy = 100 * (outcome.predict(split.test_inputs) == split.test_truth).mean()
     error = noise.error(case.confusion, outcome.transition)
-    return np.array([accuracy, error, _f1(flagged, wrong), flagged.mean()])
+    return np.array([accuracy, error, f1(flagged, wrong), flagged.mean()])
 
 
-def cells(accuracy: float, error: float, f1: float, flagged: float) -> list[str]:
-    numbers = (f"{accuracy:.2f}", f"{error:.3f}", f"{f1:.3f}", f"{flagged:.2%}")
+def cells(accuracy: float, error: float, score: float, flagged: float) -> list[str]:
+    numbers = (f"{accuracy:.2f}", f"{error:.3f}", f"{score:.3f}", f"{flagged:.2%}")
     return ["" if number == "nan" else number for number in numbers]
 
 
-def _f1(flagged: np.ndarray, wrong: np.ndarray) -> float:
+def f1(flagged: np.ndarray, wrong: np.ndarray) -> float:
     return 2 * (flagged & wrong).sum() / (flagged.sum() + wrong.sum()) if wrong.any() else np.nan
 
 
@@ -147,9 +154,7 @@ def _draw(name: str, seed: int, args: argparse.Namespace) -> list[list[float]]:
         case = load(name, seed, args)
         labels = case.labels
         if set(args.methods) & set(ON_PROBABILITIES):
-            prepare, classifier = peer(name, case, seed)
-            inputs = prepare.transform(case.split.inputs)
-            probs = cross_val_predict(classifier, inputs, labels, cv=3, method="predict_proba")
+            probs = out_of_fold(name, case, seed)
     rows = []
     for method in _methods(name, args):
         began = time.perf_counter()
@@ -159,7 +164,7 @@ def _draw(name: str, seed: int, args: argparse.Namespace) -> list[list[float]]:
             outcome = on_features(method, name, case, seed)
         seconds, flagged = time.perf_counter() - began, np.asarray(outcome.flagged)
         if name in real_cases.PROBABILITIES:
-            rows.append([np.nan, np.nan, _f1(flagged, wrong), flagged.mean(), seconds])
+            rows.append([np.nan, np.nan, f1(flagged, wrong), flagged.mean(), seconds])
         else:
             rows.append([*figures(case, outcome), seconds])
     return rows

@@ -42,8 +42,11 @@ def share(chances: np.ndarray, drawn: np.ndarray, seen: np.ndarray) -> Share:
     if seen.all() or not seen.any():
         value, ends = float(seen.mean()), wilson(seen.mean(), endless(size, rest))
     else:
-        errors = seen - chances[drawn].astype(float)
-        value = float(np.clip(chances.mean(dtype=float) + errors.mean(), 0, 1))
+        # The model counts only as far as it helps, so a useless one does no harm.
+        (_, together), (_, spread) = np.cov(seen, chances[drawn])
+        trust = np.clip(together / (spread + 1e-12), 0, 1)
+        errors = seen - trust * chances[drawn].astype(float)
+        value = float(np.clip(trust * chances.mean(dtype=float) + errors.mean(), 0, 1))
         ends = _interval(value, size, size * errors.var(), rest)
     return Share(value, (float(ends[0]), float(ends[1])))
 
@@ -79,7 +82,7 @@ def _interval(value: ArrayLike, size: ArrayLike, squares: ArrayLike, rest: float
     """
     plain = np.multiply(size, value) * np.subtract(1, value)
     gain = (plain + tuned.UNSEEN_ERRORS) / np.add(squares, tuned.UNSEEN_ERRORS)
-    return wilson(value, endless(size * np.maximum(gain, 1), rest))
+    return wilson(value, endless(size * gain, rest))
 
 
 def endless(size: ArrayLike, rest: float) -> np.ndarray:
