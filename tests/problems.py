@@ -52,3 +52,18 @@ def digits_config(**changes):
 def environment(**changes):
     """For a subprocess: this checkout, on one CPU device."""
     return os.environ | {"PYTHONPATH": str(ROOT), "JAX_PLATFORMS": "cpu", "XLA_FLAGS": ""} | changes
+
+
+def consistent(size=900, seed=0):
+    """Three blobs, of which a third of the first is always labelled as the second."""
+    rng = np.random.default_rng(seed)
+    truth = rng.integers(3, size=size)
+    inputs = np.c_[5 * np.eye(3)[truth], np.zeros(size)] + rng.normal(size=(size, 4))
+    apart = (truth == 0) & (rng.random(size) < 1 / 3)
+    inputs[apart, 3] += 5
+    return inputs.astype(np.float32), np.where(apart, 1, truth), truth
+
+
+def audit(truth, size, seed=0):
+    """The true classes of a random sample, and NaN elsewhere."""
+    return np.where(np.random.default_rng(seed).permutation(len(truth)) < size, truth, np.nan)

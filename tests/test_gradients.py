@@ -8,6 +8,7 @@ import pytest
 
 from benchmarks import gradients
 from trev_jax.models import pooled_conv, products
+from trev_jax.transition import regression, tuned
 
 RNG = np.random.default_rng(0)
 CONSTANT = RNG.normal(size=(4, 3))
@@ -39,5 +40,24 @@ def test_the_calibrations_gradient(classes):
     objective, point = gradients.calibration_problem(200, classes)
     value, slope = objective(point)
     expected = jax.value_and_grad(gradients.plain_calibration)(point, **vars(objective))
+    assert value == pytest.approx(float(expected[0]), rel=1e-5)
+    np.testing.assert_allclose(slope, expected[1], rtol=1e-3, atol=1e-4)
+
+
+def test_the_repairs_gradient():
+    start, terms, features = (RNG.normal(size=shape) for shape in ((23, 3), (2, 23, 3), (23, 4)))
+    truth, folds = np.eye(3)[RNG.integers(3, size=23)], tuned.REPAIR_FOLDS
+    objective = regression.Objective.of(start, terms, features, truth)
+
+    def plain(point):
+        tied = point[: 2 * folds].reshape(folds, 2) * objective.units[:2]
+        weights = point[2 * folds :].reshape(folds, 3, 4) * objective.units[2:]
+        total = (tied**2).sum() / 2 + (weights**2).sum() / 2
+        logits = start + jnp.tensordot(tied, terms, 1) + features @ weights.transpose(0, 2, 1)
+        taught = np.arange(23) % folds != np.arange(folds)[:, None]
+        return total - (taught[..., None] * truth * jax.nn.log_softmax(logits)).sum()
+
+    point = RNG.normal(size=folds * 14)
+    (value, slope), expected = objective(point), jax.value_and_grad(plain)(point)
     assert value == pytest.approx(float(expected[0]), rel=1e-5)
     np.testing.assert_allclose(slope, expected[1], rtol=1e-3, atol=1e-4)

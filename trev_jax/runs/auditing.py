@@ -20,7 +20,7 @@ def draw(config: ConfigDict, size: int, seed: int, out: Path | None) -> list[str
     found = source.read(Path(config.data.path), source.Layout.of(config.data))
     given = found.labels(config.data.classes)
     tables.write(out, audits.draw(found, given, size, seed, earlier))
-    kept = f", among them those of {earlier} with their answers" if earlier else ""
+    kept = ", with the earlier ones and their answers kept" if earlier else ""
     return [
         f"Wrote {out}: {size:,} random rows{kept}.",
         _precision(size, int((given.codes >= 0).sum())),
@@ -38,7 +38,7 @@ def _precision(size: int, labelled: int) -> str:
         return f"±{50 * (high - low):.1f} points"
 
     return (
-        f"The 90% interval of the share of wrong labels will be about {reach(0.1)} wide if a tenth "
+        f"The 90% interval of the share of wrong labels will be about {reach(0.1)} if a tenth "
         f"are wrong, and {reach(0.5)} at the most; a good model narrows it. If the sample has no "
         f"wrong label, it ends at {ends(0)[1]:.1%}. Four times the rows halve the width."
     )

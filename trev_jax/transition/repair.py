@@ -172,10 +172,11 @@ class _Lesson(NamedTuple):
     @classmethod
     def of(cls, belief: Belief, rows: np.ndarray, checks: Checks) -> Self:
         classes, picked = len(belief.transition), ~checks.drawn[rows]
-        changed = (checks.classes != belief.labels)[rows[picked]]
-        mixed = min(changed.sum(), (~changed).sum()) > tuned.ONE_SIDED_SHARE * len(changed)
         picking = evidence.of_checks(belief.labels[rows], classes) * picked[:, None]
-        picking *= tuned.PICKING if mixed else tuned.ONE_SIDED_PICKING
+        confirms = (checks.classes == belief.labels)[rows[picked]]
+        # Someone who confirms many labels and changes some is evidently writing down all.
+        balance = confirms.mean() if not confirms.all() else 0
+        picking *= np.exp(np.interp(balance, tuned.CONFIRMED, np.log(tuned.PICKING)))
         start, terms = belief.terms(rows)
         truth = evidence.of_checks(checks.classes[rows], classes)
         return cls(rows, truth, start, np.r_[terms, [picking]])

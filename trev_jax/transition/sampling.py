@@ -66,7 +66,10 @@ def transition(posterior: np.ndarray, labels: np.ndarray, checks: Checks) -> np.
     # To first order, a row moves the entry (i, j) by its error in class i, times [j is given] − T.
     squares = evidence.tally(errors**2, given)
     squares = squares * (1 - shares) ** 2 + (squares.sum(1, keepdims=True) - squares) * shares**2
-    return _interval(shares, sizes, squares, rest)
+    low, high = _interval(shares, sizes, squares, rest)
+    # What the sample never shows may never happen, whatever the model says.
+    shown = evidence.tally(truth, given)
+    return np.stack([low * (shown > 0), np.where(shown < shown.sum(1, keepdims=True), high, 1)])
 
 
 def including(ends: ArrayLike, value: ArrayLike) -> np.ndarray:
