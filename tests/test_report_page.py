@@ -119,7 +119,7 @@ def test_pictures_and_curves_are_drawn(show):
 def test_clean_labels_and_a_zero_slack():
     issues = minimal().label_issues.assign(is_label_issue=False)
     html = page.render(minimal(label_issues=issues, transition=np.eye(2), slack=np.zeros((2, 2))))
-    assert "None of the 4 labels stands out as wrong." in html
+    assert "None of the 4 labels stands out as wrong to this model." in html
     assert "The least certain labels" in html
     assert 'id="confusions"' not in html
     assert not re.search(r"\bnan\b", html)

@@ -83,9 +83,9 @@ def judge(
         *encoded.notes,
         *probability_checks.notes(probs, codes, names),
         *label_codes.never_predicted(names, modelled),
-        *found.notes,
         *doubts,
         *warnings,
+        *found.notes,
     )
     estimate = NoiseEstimate(
         names, found.transition, found.interval, judged, notes, *share, check_next

@@ -174,10 +174,10 @@ def learn(
         scores=result.facts,
         notes=[
             *notes,
-            *result.notes,
-            *_caveats(result, data, posterior, classes),
             *doubts,
             *judgement.notes,
+            *result.notes,
+            *_caveats(result, data, posterior, classes),
         ],
         wrong_share=judgement.wrong_share,
         accuracy=_accuracy(result, data, sample),

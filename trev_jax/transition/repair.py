@@ -174,7 +174,7 @@ class _Lesson(NamedTuple):
         classes, picked = len(belief.transition), ~checks.drawn[rows]
         picking = evidence.of_checks(belief.labels[rows], classes) * picked[:, None]
         confirms = (checks.classes == belief.labels)[rows[picked]]
-        # Someone who confirms many labels and changes some is evidently writing down all.
+        # Someone who both confirms labels and changes them is probably writing down all.
         balance = confirms.mean() if not confirms.all() else 0
         picking *= np.exp(np.interp(balance, tuned.CONFIRMED, np.log(tuned.PICKING)))
         start, terms = belief.terms(rows)
