@@ -56,5 +56,6 @@ def _of_texts(texts: np.ndarray, sample: np.ndarray) -> list[View]:
     runs = bases.Ngrams.of(texts[sample], tuned.NGRAM_LENGTHS, _MOST_NGRAMS)
     if not runs.hashes.size:
         return []
-    topics = randomized_svd(runs(sample, texts[sample]), tuned.TOPICS, random_state=0)[2].T
-    return [lambda rows: normalize(runs(rows, texts[rows]) @ topics)]
+    counts = runs(sample, texts)
+    topics = randomized_svd(counts[sample], tuned.TOPICS, random_state=0)[2].T
+    return [normalize(counts @ topics).__getitem__]
