@@ -3,6 +3,7 @@ import dataclasses
 import jax
 import numpy as np
 import pytest
+from problems import label_issues
 from scipy.optimize import minimize
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
@@ -20,7 +21,6 @@ from trev_jax.runs.examples import Examples
 from trev_jax.training import full_batch
 from trev_jax.training.checkpoint import Checkpoints
 from trev_jax.transition import noise
-from trev_jax.transition.issues import label_issues
 from trev_jax.transition.tuned import FOLDS
 
 SIZE, CLASSES, FEATURES = 3000, 4, 20

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from problems import label_issues
 from scipy.special import softmax
 
 from trev_jax import TRevisionClassifier, estimate_noise, settings
@@ -10,7 +11,6 @@ from trev_jax.config import checks
 from trev_jax.data.user import cells, corrections, source, tables
 from trev_jax.report import page
 from trev_jax.report.findings import Findings
-from trev_jax.transition.issues import label_issues
 
 
 def test_weak_probabilities_on_few_examples_own_up_to_it():

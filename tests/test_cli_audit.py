@@ -30,7 +30,8 @@ def fill(path, truth=TRUTH):
 
 def read(path="audit.csv", data="data.csv"):
     found = source.read(Path(data), source.Layout("kind", "key"))
-    return audits.read(Path(path), found, found.labels())
+    checks, notes = audits.read(Path(path), found, found.labels())
+    return checks.classes, notes
 
 
 def results(folder):
@@ -54,7 +55,7 @@ def test_the_whole_round(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     assert "±3.5 points" in capsys.readouterr().out
     sample = rows("one/audit.csv")
-    assert " ".join(sample) == "index key a b input_sample input_index corrected_label sample"
+    assert " ".join(sample) == "index key a b sample input_index corrected_label audit_draw"
     assert sample["index"].nunique() == 150 and not sample["corrected_label"].any()
     # As a spreadsheet might save it.
     fill("one/audit.csv").sort_values("a").replace("07", "7").to_csv(
@@ -117,11 +118,15 @@ def test_extending_keeps_the_answers_and_an_untouched_draw_is_passed_over(capsys
         (lambda f: f.assign(corrected_label=""), "no corrected_label on 40 of its 40"),
         (lambda f: f.assign(corrected_label=f["corrected_label"][:20]), "on 20 of its 40"),
         (lambda f: f[:20], "20 rows of a draw of 40"),
+        (lambda f: f[:20].rename(columns=str.title), "20 rows of a draw of 40"),
         (lambda f: f.assign(key=[f"k{row}" for row in range(40)]), "other data"),
-        (lambda f: pd.concat([f, f[:1].assign(index=0, sample="")]), "not drawn with the others"),
+        (
+            lambda f: pd.concat([f, f[:1].assign(index=0, audit_draw="")]),
+            "not drawn with the others",
+        ),
         (lambda f: f.assign(label_quality=0.5), "list of issues"),
         (lambda f: f.replace("café", "dog"), "not a class: 'dog'"),
-        (lambda f: f.assign(sample=f["sample"].str.replace("v1", "v2")), "newer release"),
+        (lambda f: f.assign(audit_draw=f["audit_draw"].str.replace("v1", "v2")), "newer release"),
     ],
 )
 def test_what_is_not_passed_off_as_random(edit, cause):
@@ -145,8 +150,18 @@ def test_the_users_own_sample_is_taken_with_a_note():
     assert np.flatnonzero(classes == 2).tolist() == [3, 5] and "only if you drew" in notes[0]
 
 
+def test_a_whole_draw_is_believed_even_if_every_label_is_wrong(capsys):
+    trev("audit data.csv --label kind --size 25")
+    fill("audit.csv", (Y + 1) % 3).to_csv("audit.csv", index=False)
+    with pytest.raises(SystemExit, match="3"):
+        trev(
+            "check data.csv --label kind --probabilities probs.csv --audit audit.csv --max-wrong .8"
+        )
+
+
 def test_bad_sizes_and_limits(capsys):
     assert "from 1 to the 600" in refused("audit data.csv --label kind --size 601", capsys)
+    assert "is a folder" in refused("audit data.csv --label kind --out .", capsys)
     assert "share from 0 to 1" in refused("check data.csv --max-wrong 5", capsys)
     assert "has no column 'index'" in refused("audit data.csv --label kind --out probs.csv", capsys)
     assert not Path("audit.csv").exists() and len(rows("probs.csv")) == 600
@@ -154,12 +169,18 @@ def test_bad_sizes_and_limits(capsys):
 
 def test_a_workdir_whose_data_is_gone(capsys):
     trev("check data.csv --label kind --probabilities probs.csv --workdir one")
+    assert "Drop the flags" in refused("audit one --label a", capsys)
     shutil.move("data.csv", "moved.csv")
     assert "data.csv, which is not there" in refused("audit one", capsys)
 
 
 def test_the_gate_on_results_that_predate_it(capsys):
-    command = "check data.csv --label kind --probabilities probs.csv --workdir one"
+    pd.DataFrame({"index": range(6), "corrected_label": NAMES[Y[:6] - 1]}).to_csv(
+        "c.csv", index=False
+    )
+    command = (
+        "check data.csv --label kind --probabilities probs.csv --corrections c.csv --workdir one"
+    )
     trev(command)
     old = {
         key: value
@@ -171,7 +192,7 @@ def test_the_gate_on_results_that_predate_it(capsys):
         "one/label_issues.csv", index=False
     )
     trev(f"{command} --max-wrong 0.3")
-    assert "Passed: wrong_share is 25.00%" in capsys.readouterr().out
+    assert "Passed: wrong_share is 26.00%" in capsys.readouterr().out
 
 
 def test_a_sample_of_the_first_format_is_read():

@@ -107,6 +107,21 @@ def test_a_checked_rows_own_posterior_does_not_know_its_class():
     assert found[range(200), truth].mean() < 0.53
 
 
+def test_intervals_hold_with_a_model_that_is_certain_and_wrong():
+    certain, covered = np.eye(3)[Y], []
+    for seed in range(20):
+        low, high = estimate_noise(
+            Y, certain, audit=problems.audit(TRUTH, 100, seed)
+        ).wrong_share_interval
+        covered.append(low <= WRONG.mean() <= high)
+    assert np.mean(covered) >= 0.8
+
+
+def test_a_mask_is_no_audit_of_boolean_labels():
+    with pytest.raises(ValueError, match="not a mask"):
+        estimate_noise(Y > 0, np.eye(2)[Y.clip(0, 1)], audit=~UNCHECKED)
+
+
 def test_the_papers_methods_get_the_samples_own_intervals():
     fitted = TRevisionClassifier("linear", "reweight_r").fit(X, Y, audit=AUDIT)
     assert fitted.wrong_share_ == pytest.approx(WRONG[~UNCHECKED].mean())

@@ -81,7 +81,7 @@ def test_without_an_audit_the_assumption_is_stated():
 
 def test_text_labels_gaps_and_a_class_that_only_the_audit_has():
     labels, predicted = ["a", "B", None, "b", "a"], ["a", "b", "a", "a", None]
-    score = evaluate(labels, predicted, audit=["a", "c", None, "a", "a"])
+    score = evaluate(labels, predicted, audit=["a", "c", None, "a", "a"], classes=["a", "b", "c"])
     assert score.agreement == 0.5 and score.accuracy == pytest.approx(0.5)
 
 
@@ -96,6 +96,8 @@ def test_a_picked_sample_gives_no_interval():
     [
         ({"predicted": [0, 1]}, "one entry an example"),
         ({"predicted": np.eye(3)}, "one entry an example"),
+        ({"predicted": [0, 1, 2], "audit": [0, -1, -1]}, "audit holds -1"),
+        ({"predicted": [0, 1, 2], "audit": [True, False, False]}, "not a mask"),
         ({"predicted": ["a", "b", "c"]}, "written alike"),
         ({"predicted": [0, 1, 2], "transition": np.eye(2)}, "for 3 classes"),
     ],

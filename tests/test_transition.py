@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from problems import LOPSIDED
+from problems import LOPSIDED, label_issues
 
 from trev_jax.data import split
-from trev_jax.transition import estimators, issues, noise
+from trev_jax.transition import estimators, noise
 
 
 def test_noise_models():
@@ -86,7 +86,7 @@ def test_counts_that_differ_by_chance_keep_the_papers_rule():
 
 def test_label_quality_is_the_posterior_given_the_example_and_its_label():
     posterior = np.array([[0.6, 0.4, 0.0], [0.6, 0.4, 0.0], [0.9, 0.1, 0.0], [0.1, 0.2, 0.7]])
-    found = issues.label_issues(posterior, np.array([0, 1, 1, -1]), LOPSIDED, ["a", "b", "c"])
+    found = label_issues(posterior, np.array([0, 1, 1, -1]), LOPSIDED, ["a", "b", "c"])
     np.testing.assert_allclose(found.label_quality, [0.42 / 0.44, 0.32 / 0.5, 0.08 / 0.35, np.nan])
     # The second label disagrees with the classifier, and is still more likely right than wrong.
     assert found.is_label_issue.tolist() == [False, False, True, False]

@@ -1,5 +1,6 @@
 """Any model's accuracy against the true classes, from noisy test labels."""
 
+import dataclasses
 import warnings
 
 import numpy as np
@@ -9,6 +10,7 @@ from trev_jax.data import labels as label_codes
 from trev_jax.runs import scores
 from trev_jax.runs.scores import Score
 from trev_jax.transition import noise
+from trev_jax.transition.checks import Checks
 
 
 def evaluate(
@@ -30,20 +32,21 @@ def evaluate(
       audit: Like `labels`: the true label of each row of a random sample, and None elsewhere.
       transition: For want of an audit, the T of these labels, such as a model's `transition_`.
         With neither, the labels are taken to be right.
-      classes: The class of each row of `transition`. By default all that occur, sorted.
+      classes: Every class, in the order of `transition`. By default those of the labels and the
+        predictions, sorted.
     """
-    columns = [labels, predicted] if audit is None else [labels, predicted, audit]
-    cells = [np.asarray(column, object) for column in columns]
-    if len({column.shape for column in cells}) > 1 or cells[0].ndim != 1:
-        shapes = ", ".join(str(column.shape) for column in cells)
+    given, guessed = np.asarray(labels, object), np.asarray(predicted, object)
+    if given.shape != guessed.shape or given.ndim != 1:
         raise ValueError(
-            "The labels, the predictions and any audit each need one entry an example; their "
-            f"shapes are {shapes}."
+            "The labels and the predictions each need one entry an example; their shapes are "
+            f"{given.shape} and {guessed.shape}."
         )
-    encoded = label_codes.encode(np.concatenate(cells), classes)
-    codes, guesses, *checked = np.split(encoded.codes, len(cells))
+    encoded = label_codes.encode(np.r_[given, guessed], classes)
+    codes, guesses = np.split(encoded.codes, 2)
+    sampled = label_codes.beside(audit, dataclasses.replace(encoded, codes=codes), "audit")
+    checks = None if sampled is None else Checks.of(codes, sampled)
     matrix = None if transition is None else noise.checked(transition, len(encoded.classes))
-    score = scores.score(codes, guesses, checked[0] if checked else None, matrix)
+    score = scores.score(codes, guesses, checks, matrix)
     for note in score.notes:
         warnings.warn(note, stacklevel=2)
     return score

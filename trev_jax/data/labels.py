@@ -88,8 +88,11 @@ def beside(values: Any, given: Labels, name: str) -> np.ndarray | None:
             f"of a checked one, and None or NaN elsewhere. Its shape is {cells.shape}."
         )
     codes, distinct = pd.factorize(cells)
-    if given.classes.dtype.kind != "b" and any(isinstance(v, bool | np.bool_) for v in distinct):
-        raise ValueError(f"{name} takes the true labels of the checked rows, not a mask.")
+    booleans = any(isinstance(value, bool | np.bool_) for value in distinct)
+    if booleans and (given.classes.dtype.kind != "b" or (codes >= 0).all()):
+        raise ValueError(
+            f"{name} takes the true labels of the checked rows and None elsewhere, not a mask."
+        )
     positions = locate(distinct, given.classes)
     unknown = [v for v, at in zip(distinct, positions, strict=True) if at < 0 and _key(v) != ""]
     if unknown:
@@ -222,5 +225,5 @@ def _notes(
     if (sizes == 0).any():
         yield (
             f"No example is labelled {listed(names[sizes == 0], 30)}, so nothing is known about "
-            "these classes."
+            "these classes but what checked rows show."
         )

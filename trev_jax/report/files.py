@@ -28,19 +28,12 @@ def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
     return storage.read_json(workdir / "results.json")
 
 
-def read_results(workdir: Path) -> dict[str, Any]:
-    """The content of `results.json`. If it predates `wrong_share`, the issues give that."""
-    results = storage.read_json(workdir / "results.json")
-    if "wrong_share" not in results:
-        path = workdir / "label_issues.csv"
-        frame = tables.read(path, ["label_quality"]).frame
-        quality = cells.any_numbers(frame[tables.find("label_quality", frame, path)], ",")
-        labelled = results["num_examples"] - results["num_unlabelled"]
-        results |= {
-            "wrong_share": float(np.nansum(1 - quality) / labelled),
-            "wrong_share_interval": None,
-        }
-    return results
+def expected_wrong(workdir: Path) -> float:
+    """The sum of each label's chance of being wrong, from the list of issues."""
+    path = workdir / "label_issues.csv"
+    frame = tables.read(path, ["label_quality"]).frame
+    quality = cells.any_numbers(frame[tables.find("label_quality", frame, path)], ",")
+    return float(np.nansum(1 - quality))
 
 
 def _transition_csv(findings: Findings) -> str:

@@ -51,7 +51,7 @@ def _figures(results: Mapping[str, Any]) -> list[str]:
     lines.append(f"Labels likely wrong: {flagged:,} of {labelled:,} ({flagged / labelled:.1%})")
     if unlabelled:
         lines.append(f"Examples without a label, given a prediction: {unlabelled:,}")
-    return [*lines, claims.wrong_share(results)]
+    return [*lines, claims.wrong_share(results)] if "wrong_share" in results else lines
 
 
 def _next_step(results: Mapping[str, Any], workdir: Path | str) -> list[str]:

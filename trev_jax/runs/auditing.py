@@ -13,9 +13,15 @@ def draw(config: ConfigDict, size: int, seed: int, out: Path | None) -> list[str
     """Writes or extends the sample of `config.data.path`, and returns what to tell the user."""
     place, earlier = Path(config.data.path), None
     if workdir.is_one(place):
+        if source.Layout.of(config.data) != source.Layout() or config.data.classes:
+            raise ValueError(
+                f"{place} is a workdir, which knows its data's columns. Drop the flags."
+            )
         config, out = workdir.own_config(place), out or place / audits.NAME
         earlier = Path(config.data.audit) if config.data.audit else None
     out = out or Path(audits.NAME)
+    if out.is_dir():
+        raise ValueError(f"{out} is a folder. Give --out the name of a file.")
     earlier = out if out.exists() else earlier
     found = source.read(Path(config.data.path), source.Layout.of(config.data))
     given = found.labels(config.data.classes)

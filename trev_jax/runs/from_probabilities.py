@@ -57,7 +57,8 @@ def judge(
     known = priors.prior(len(names), prior, zeros)
     probs = _checked(pred_probs, len(codes), names)
     checks.refuse_ruled_out(codes, known.zeros)
-    checks, doubts = judging.verified(checks, codes, probs)
+    doubts = judging.doubts(checks, codes, probs)
+    checks = checks.as_corrections() if doubts else checks
     rows = np.flatnonzero(codes >= 0)
     found, candidates, weights = probabilities.judge(probs, rows, codes[rows], known, reading)
 
@@ -78,7 +79,8 @@ def judge(
         judged = issues.frame(codes, quality, rivals, names)
     share, check_next, warnings = judging.judge(judged, codes, names, checks, repaired)
     present = np.isin(np.arange(len(names)), codes)
-    modelled = np.r_[candidates.predicted, np.flatnonzero(~present)]
+    predicted = candidates.predicted if repaired is None else repaired[rows].argmax(1)
+    modelled = np.r_[predicted, np.flatnonzero(~present)]
     notes = (
         *encoded.notes,
         *probability_checks.notes(probs, codes, names),

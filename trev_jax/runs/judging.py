@@ -12,7 +12,7 @@ from trev_jax.transition.sampling import Share
 
 _NEXT_ROWS = 20
 
-NOT_RANDOM = (
+_NOT_RANDOM = (
     "The audit does not look like a random sample: {}. Its rows were used as corrections, and give "
     "no interval. Draw the rows at random, and fill in the true label of every one, also where "
     "the given label is right."
@@ -32,10 +32,10 @@ class Judgement(NamedTuple):
     notes: list[str]
 
 
-def verified(checks: Checks, codes: np.ndarray, scores: np.ndarray) -> tuple[Checks, list[str]]:
-    """`Checks.verified`, with its doubt as a note."""
-    checks, doubt = checks.verified(codes, scores)
-    return checks, [NOT_RANDOM.format(doubt)] if doubt else []
+def doubts(checks: Checks, codes: np.ndarray, scores: np.ndarray) -> list[str]:
+    """A note if `Checks.verified` turns the audit down."""
+    doubt = checks.verified(codes, scores)[1]
+    return [_NOT_RANDOM.format(doubt)] if doubt else []
 
 
 def counts(checks: Checks, codes: np.ndarray) -> dict[str, int]:

@@ -21,6 +21,7 @@ from trev_jax.data.user import audits, corrections, limits, probabilities, sourc
 from trev_jax.data.user.pictures import Pictures
 from trev_jax.features import featurisers
 from trev_jax.io import storage
+from trev_jax.report import files
 from trev_jax.report.findings import Findings
 from trev_jax.runs import from_probabilities, judging, pipeline
 from trev_jax.runs import workdir as workdirs
@@ -66,6 +67,13 @@ def run(config: ConfigDict, folder: Path | None, *, progress: bool) -> dict[str,
         config, told = earlier, [_OLD_DEFAULT] if table is None else []
     workdir = Workdir(folder or place(config), config, fingerprint)
     results = _complete(workdir, config, data, table, notes, progress)
+    if "wrong_share" not in results:  # An earlier release made them.
+        known = judging.counts(data.checks, data.given.codes)["corrected_wrong"]
+        wrong = known + files.expected_wrong(workdir.folder)
+        results |= {
+            "wrong_share": wrong / (data.given.codes >= 0).sum(),
+            "wrong_share_interval": None,
+        }
     return {**results, "notes": [*results.get("notes", ()), *told]}
 
 
@@ -127,13 +135,13 @@ def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None,
         path, names = Path(flags.probabilities), [str(name) for name in given.classes.tolist()]
         table, columns, notes = probabilities.read(path, names, len(found), flags.encoding)
         given = given if columns == names else found.labels(columns)
-    audited = corrected = None
+    audited, corrected = Checks.of(given.codes), None
     if flags.audit:
         audited, on_audit = audits.read(Path(flags.audit), found, given)
         notes += on_audit
     if flags.corrections:
         corrected = corrections.read(Path(flags.corrections), found, given)
-    if checks := Checks.of(given.codes, audited, corrected):
+    if checks := Checks.of(given.codes, audited.classes, corrected, audited.proven):
         trusted = checks.classes >= 0
         kinds = " and ".join(kind for kind in ("audit", "corrections") if flags[kind])
         notes.append(

@@ -151,7 +151,9 @@ def learn(
 
     posterior = _of_every_example(result.posterior, predictor, features, raw, examples.learned)
     checks = examples.checks or Checks.of(examples.codes)
-    checks, doubts = judging.verified(checks, examples.codes, posterior)
+    # On the method's own rows and posterior, so that the verdict is the one that it came to.
+    doubts = judging.doubts(data.checks or Checks.of(data.labels), data.labels, result.posterior)
+    checks = checks.as_corrections() if doubts else checks
     judged, repaired = _label_issues(examples, result, posterior, checks)
     # The released columns keep their places.
     suggestions = {issues.SUGGESTION: judged.pop(issues.SUGGESTION)}
@@ -177,7 +179,7 @@ def learn(
             *doubts,
             *judgement.notes,
             *result.notes,
-            *_caveats(result, data, posterior, classes),
+            *_caveats(result, data, posterior if repaired is None else repaired, classes),
         ],
         wrong_share=judgement.wrong_share,
         accuracy=_accuracy(result, data, sample),

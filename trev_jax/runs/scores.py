@@ -36,7 +36,7 @@ class Score:
 def score(
     codes: np.ndarray,
     predicted: np.ndarray,
-    audit: np.ndarray | None,
+    audit: Checks | None,
     transition: np.ndarray | None,
 ) -> Score:
     """`evaluate` for class numbers, with -1 for none."""
@@ -47,7 +47,7 @@ def score(
     agrees, notes = predicted == codes, []
     agreement = float(agrees.mean())
     if audit is not None:
-        checks, doubt = Checks.of(codes, audit[rows]).verified(codes, agrees)
+        checks, doubt = audit.on(rows).verified(codes, agrees)
         if checks.drawn.any():
             return Score(*accuracy.audited(predicted, codes, checks), agreement, "")
         notes.append(

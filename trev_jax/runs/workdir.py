@@ -63,7 +63,7 @@ class Workdir(contextlib.ExitStack):
 
     def results(self) -> dict[str, Any]:
         """The content of `results.json`, and the folder as `workdir`."""
-        return {**files.read_results(self.folder), "workdir": str(self.folder)}
+        return {**storage.read_json(self.folder / "results.json"), "workdir": str(self.folder)}
 
     def finish(self, findings: Findings, classifier: Classifier | None = None) -> dict[str, Any]:
         """Writes the model and the result files, and returns `results`."""

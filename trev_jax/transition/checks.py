@@ -1,6 +1,6 @@
 """The examples whose true class a person has checked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -20,10 +20,12 @@ class Checks:
       classes: (examples,), the true class number of each, or -1 if nobody checked it.
       drawn: (examples,), which of them were drawn at random from the labelled ones: the audit.
         The other checked ones are corrections, and may have been picked for any reason.
+      proven: Whether the audit is known to be a whole random sample, and needs no test.
     """
 
     classes: np.ndarray
     drawn: np.ndarray
+    proven: bool = False
 
     @classmethod
     def of(
@@ -31,6 +33,7 @@ class Checks:
         labels: np.ndarray,
         audit: np.ndarray | None = None,
         corrections: np.ndarray | None = None,
+        proven: bool = False,
     ) -> Self:
         """From arrays of class numbers, with -1 for none."""
         sampled, picked = (
@@ -41,17 +44,20 @@ class Checks:
                 f"The audit and the corrections disagree on the row of index {clash.argmax()}. "
                 "Give it the same label in both."
             )
-        return cls(np.maximum(sampled, picked), (sampled >= 0) & (labels >= 0))
+        return cls(np.maximum(sampled, picked), (sampled >= 0) & (labels >= 0), proven)
 
     def __bool__(self) -> bool:
         return bool((self.classes >= 0).any())
 
     def on(self, rows: np.ndarray | slice) -> Self:
-        return type(self)(self.classes[rows], self.drawn[rows])
+        return replace(self, classes=self.classes[rows], drawn=self.drawn[rows])
 
     def without(self, rows: np.ndarray) -> Self:
         """As if the rows of this mask had never been checked."""
-        return type(self)(np.where(rows, -1, self.classes), self.drawn & ~rows)
+        return replace(self, classes=np.where(rows, -1, self.classes), drawn=self.drawn & ~rows)
+
+    def as_corrections(self) -> Self:
+        return replace(self, drawn=np.zeros_like(self.drawn))
 
     def settle(self, posterior: np.ndarray) -> np.ndarray:
         """`posterior`, made certain on the checked rows."""
@@ -74,8 +80,8 @@ class Checks:
           scores: How far a model that has not seen the audit believes each label, or the
             probabilities of all classes.
         """
-        doubt = self._doubt(labels, scores) if self.drawn.any() else ""
-        return (type(self)(self.classes, np.zeros_like(self.drawn)) if doubt else self), doubt
+        doubt = self._doubt(labels, scores) if self.drawn.any() and not self.proven else ""
+        return (self.as_corrections() if doubt else self), doubt
 
     def _doubt(self, labels: np.ndarray, scores: np.ndarray) -> str:
         drawn, rest = self.drawn, ~self.drawn & (labels >= 0)

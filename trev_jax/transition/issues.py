@@ -10,25 +10,8 @@ from trev_jax.transition.checks import Checks
 SUGGESTION = "suggested_label"
 
 
-def label_issues(
-    posterior: np.ndarray, labels: np.ndarray, transition: np.ndarray, classes: ArrayLike
-) -> pd.DataFrame:
-    """A row for each example, in input order, with cleanlab's column names.
-
-    A label is an issue when it is more likely wrong than right. `predicted_label` is then the
-    likeliest other class, and otherwise the given one. `suggested_label` is always the former.
-
-    Args:
-      posterior: The clean posterior g, (examples, classes).
-      labels: Given class numbers, or -1 for none.
-      transition: A valid T.
-      classes: What to call each class number.
-    """
-    return of_posterior(true_class(posterior, labels, transition), labels, classes)
-
-
 def true_class(posterior: np.ndarray, labels: np.ndarray, transition: np.ndarray) -> np.ndarray:
-    """From the clean posterior g to that given the label too."""
+    """From the clean posterior g to that given the label too, with -1 for no label."""
     # The floors decide the case that the classifier and T both call impossible.
     known = evidence.of_labels(labels, np.maximum(transition, 1e-12))
     return evidence.posterior(np.maximum(posterior, 1e-30), known)
@@ -37,7 +20,17 @@ def true_class(posterior: np.ndarray, labels: np.ndarray, transition: np.ndarray
 def of_posterior(
     chances: np.ndarray, labels: np.ndarray, classes: ArrayLike, checks: Checks | None = None
 ) -> pd.DataFrame:
-    """The list of issues from `true_class`, which it overwrites. A checked row is certain."""
+    """A row for each example, in input order, with cleanlab's column names.
+
+    A label is an issue when it is more likely wrong than right. `suggested_label` is the likeliest
+    other class. `predicted_label` is that for an issue, and otherwise the given label.
+
+    Args:
+      chances: From `true_class`. They are overwritten.
+      labels: Given class numbers, or -1 for none.
+      classes: What to call each class number.
+      checks: The rows that are certain.
+    """
     rows, labelled = np.arange(len(labels)), labels >= 0
     quality = np.where(labelled, chances[rows, labels], np.nan)
     chances[rows[labelled], labels[labelled]] = -1

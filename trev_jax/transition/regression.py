@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 
-from trev_jax.transition import tuned
+from trev_jax.transition import likelihood, tuned
 
 
 class Folds(NamedTuple):
@@ -27,6 +27,18 @@ class Folds(NamedTuple):
         fold = each % len(self.tied)
         tied = np.einsum("nt,tnc->nc", self.tied[fold, : len(terms)], terms)
         return tied + np.tensordot(self.weights, features, (2, 1))[fold, :, each]
+
+    def mean_probabilities(
+        self, start: np.ndarray, terms: np.ndarray, features: np.ndarray
+    ) -> np.ndarray:
+        """The mean of the folds' predictions, (rows, classes), on new rows.
+
+        The prediction of their mean would be cheaper, but could differ on average from the held-out
+        ones, and an audit's intervals rest on the two being alike.
+        """
+        logits = np.tensordot(self.weights, features, (2, 1))
+        logits += start.T + np.tensordot(self.tied, terms.swapaxes(1, 2), 1)
+        return likelihood.softmax(logits).mean(0).T
 
 
 @dataclass(frozen=True)

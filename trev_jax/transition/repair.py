@@ -16,14 +16,14 @@ from trev_jax.transition import evidence, likelihood, sampling, tuned
 from trev_jax.transition.checks import Checks
 from trev_jax.transition.intervals import Conclusion
 from trev_jax.transition.priors import Prior
-from trev_jax.transition.regression import Objective
+from trev_jax.transition.regression import Folds, Objective
 
 # Gives features of the rows with these numbers, (rows, features).
 View = Callable[[np.ndarray], np.ndarray]
 
 # Bounds on the time: the checked rows that are fitted, and the weights of one fold's model.
 _MOST_ROWS, _MOST_WEIGHTS = 5000, 20_000
-_CHUNK_ROWS, _TYPICAL_ROWS = 4096, 500
+_CHUNK_CELLS, _TYPICAL_ROWS = 100_000, 500
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,10 @@ class Belief:
         """
         labels, classes = self.labels[rows], len(self.transition)
         logs = np.log(self.transition + tuned.REPAIR_FLOOR / classes)
-        parts = self.logits[rows], logs.T[labels], evidence.of_checks(labels, classes)
+        logits = self.logits[rows]
+        # A model that is sure beyond all reason must not swamp the other terms.
+        logits = np.maximum(logits - logits.max(1, keepdims=True), -tuned.WIDEST_GAP)
+        parts = logits, logs.T[labels], evidence.of_checks(labels, classes)
         terms = np.stack(parts, dtype=np.float32)
         terms -= terms.mean(2, keepdims=True)
         start = terms[0] + terms[1] - np.float32(100) * self.prior.zeros.T[labels]
@@ -85,12 +88,13 @@ def repair(belief: Belief, checks: Checks, views: Sequence[View] = ()) -> np.nda
     kept = [(share, fit) for share, fit in zip(others, fits, strict=True) if share]
 
     posterior = np.empty(belief.logits.shape, np.float32, "F")
-    for part in np.array_split(np.arange(size), 1 + size // _CHUNK_ROWS):
+    for part in np.array_split(
+        np.arange(size), 1 + size * max(posterior.shape[1], 25) // _CHUNK_CELLS
+    ):
         (start, terms), total = belief.terms(part), first * belief.posterior(part)
         seen = {design: design(part) for design in {fit.design for _, fit in kept}}
         for share, fit in kept:
-            added = np.tensordot(fit.tied, terms, 1) + seen[fit.design] @ fit.weights
-            total += share * likelihood.softmax(start + added)
+            total += share * fit.folds.mean_probabilities(start, terms, seen[fit.design])
         posterior[part] = total
     posterior[rows] = first * unchanged + sum(share * fit.held_out for share, fit in kept)
     return posterior
@@ -144,11 +148,10 @@ def _standardised(view: View, typical: np.ndarray) -> View:
 
 
 class _Fit(NamedTuple):
-    """The mean of the folds' models, and how they did on the rows that they left out."""
+    """The folds' models, and how they did on the rows that they left out."""
 
     design: _Design
-    tied: np.ndarray
-    weights: np.ndarray
+    folds: Folds
     held_out: np.ndarray
     loss: float
 
@@ -196,8 +199,8 @@ class _Lesson(NamedTuple):
             folds = Objective.of(self.start, self.terms, reduced, self.truth).solve()
             held_out = likelihood.softmax(self.start + folds.held_out(self.terms[:3], reduced))
             loss = self._loss(self.start + folds.held_out(self.terms, reduced))
-            tied, weights = folds.tied.mean(0)[:3], basis @ folds.weights.mean(0).T
-            fits.append(_Fit(design, tied, weights, held_out, loss))
+            whole = Folds(folds.tied[:, :3], np.tensordot(folds.weights, basis, (2, 1)))
+            fits.append(_Fit(design, whole, held_out, loss))
         return fits
 
     def _loss(self, logits: np.ndarray) -> float:

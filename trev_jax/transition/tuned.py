@@ -94,6 +94,8 @@ NOTED_SURENESS = (0.5, 0.25)
 
 # The repair from checked rows: its folds, and the floor under T, spread over the classes.
 REPAIR_FOLDS, REPAIR_FLOOR = 10, 0.01
+# The most by which a logit may lie below its row's highest.
+WIDEST_GAP = 15.0
 # The prior deviations of the coefficients of the logits, the log-evidence and the one-hot label.
 TERM_DEVIATIONS = (0.5, 0.5, 3.0)
 # Those of each class's weights for a constant, for the label and for the logits.

@@ -1,10 +1,11 @@
 """`audit.csv`: a random sample of the rows for a person to label, and reading it back.
 
-The file is blind: it shows no label and no suggestion. Its column `sample` ties each row to its
+The file has no column for the label or a suggestion. Its column `audit_draw` ties each row to its
 draw, by the draw's size and a hash of its rows and of all the data's labels. So a sample that has
 lost rows, or belongs to other data, can be told from a whole one.
 """
 
+import dataclasses
 import hashlib
 from pathlib import Path
 
@@ -13,10 +14,11 @@ import pandas as pd
 
 from trev_jax.data import labels
 from trev_jax.data.user import corrections, tables
-from trev_jax.data.user.source import Source
+from trev_jax.data.user.source import Source, as_named
+from trev_jax.transition.checks import Checks
 
 NAME = "audit.csv"
-_TAG, _VERSION = "sample", 1
+_TAG, _VERSION = corrections.DRAW, 1
 _AS_CORRECTIONS = "To use these rows without an interval, pass the file as --corrections."
 
 
@@ -26,7 +28,7 @@ def draw(
     """A sample of `size` labelled rows: those of the `earlier` file as they are, and new ones."""
     table, taken = tables.Table(pd.DataFrame()), np.arange(0)
     if earlier:
-        table = corrections.open_list(earlier)
+        table = _open(earlier)
         taken = corrections.rows_of_list(table.frame, earlier, source)
         if not _verify(table.frame, taken, earlier, given):
             raise ValueError(f"{earlier} was not drawn by trev audit, so it cannot be extended.")
@@ -34,6 +36,8 @@ def draw(
             raise ValueError(
                 f"{earlier} has {len(taken):,} rows already. To extend it, give a larger --size."
             )
+    if seed < 0:
+        raise ValueError(f"The seed must be 0 or more; it is {seed}.")
     pool = np.flatnonzero(given.codes >= 0)
     if not 0 < size <= len(pool):
         raise ValueError(
@@ -47,22 +51,22 @@ def draw(
     if isinstance(source.inputs, pd.DataFrame):
         shown += [column for _, column in source.inputs.items()]
     for column in shown:
-        name = f"input_{_TAG}" if column.name == _TAG else corrections.carried_name(column)
+        name = corrections.carried_name(column)
         columns[name] = column.iloc[rows].astype("string").to_numpy(object, na_value="")
     new = pd.DataFrame({**columns, corrections.COLUMN: "", _TAG: _tag(rows, given)})
     return tables.Table(pd.concat([table.frame, new.astype(str)]), table.separator)
 
 
-def read(path: Path, source: Source, given: labels.Labels) -> tuple[np.ndarray, list[str]]:
-    """Each example's audited class number or -1, and notes. Refuses a sample that is not whole."""
-    frame, notes = corrections.open_list(path, "audit").frame, []
+def read(path: Path, source: Source, given: labels.Labels) -> tuple[Checks, list[str]]:
+    """The audited rows, and notes. Refuses a sample that is not whole."""
+    frame, notes = _open(path).frame, []
     if "label_quality" in frame:
         raise ValueError(
             f"{path} is a list of issues, not a random sample. Draw one with trev audit. "
             + _AS_CORRECTIONS
         )
     blank = frame[tables.find(corrections.COLUMN, frame, path)].str.strip() == ""
-    if _verify(frame, corrections.rows_of_list(frame, path, source), path, given):
+    if proven := _verify(frame, corrections.rows_of_list(frame, path, source), path, given):
         # An extension that nobody has begun leaves the earlier draws whole.
         untouched = blank.groupby(frame[_TAG]).transform("all") & (not blank.all())
         if untouched.any():
@@ -79,7 +83,13 @@ def read(path: Path, source: Source, given: labels.Labels) -> tuple[np.ndarray, 
             "Skipped rows tend to be the hard ones, so the rest are no random sample. Fill in the "
             f"true label of every row. {_AS_CORRECTIONS}"
         )
-    return corrections.of_list(frame, path, source, given), notes
+    classes = corrections.of_list(frame, path, source, given)
+    return Checks.of(given.codes, classes, proven=proven), notes
+
+
+def _open(path: Path) -> tables.Table:
+    table = corrections.open_list(path, "audit file")
+    return dataclasses.replace(table, frame=as_named(table.frame, [_TAG, corrections.COLUMN]))
 
 
 def _tag(rows: np.ndarray, given: labels.Labels) -> str:

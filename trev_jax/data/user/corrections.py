@@ -15,9 +15,9 @@ from trev_jax.data.user.source import Source
 from trev_jax.io import storage
 from trev_jax.transition.issues import SUGGESTION
 
-COLUMN = "corrected_label"
+COLUMN, DRAW = "corrected_label", "audit_draw"
 _OWN = ("index", "given_label", "predicted_label", "label_quality", "is_label_issue", COLUMN)
-_OTHERS = ("confidence", SUGGESTION, *copies.COLUMNS)
+_OTHERS = ("confidence", SUGGESTION, DRAW, *copies.COLUMNS)
 
 
 def carried_name(column: pd.Series) -> str:
