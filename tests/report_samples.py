@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from trev_jax import consensus
 from trev_jax.report.findings import Findings
 
 HOSTILE = [
@@ -91,7 +92,9 @@ def full(classes, rows=500, **changes):
         "history": history,
         "scores": {"test_accuracy": 0.9876, "transition_error": 0.05},
         "example": lambda index: np.full((8, 8, 1), index % 256, np.uint8),
-        "annotators": names[rng.integers(size, size=rows)].tolist(),
+        "consensus": consensus(
+            pd.DataFrame(names[rng.integers(size, size=(99, size))], columns=names)
+        ),
         "notes": [f"The class {classes[0]} has few examples."],
     }
     return minimal(**fields | changes)

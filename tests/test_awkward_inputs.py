@@ -3,14 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from problems import label_issues
 from scipy.special import softmax
 
 from trev_jax import TRevisionClassifier, estimate_noise, settings
 from trev_jax.config import checks
 from trev_jax.data.user import cells, corrections, source, tables
-from trev_jax.report import page
-from trev_jax.report.findings import Findings
 
 
 def test_weak_probabilities_on_few_examples_own_up_to_it():
@@ -70,17 +67,6 @@ def test_the_estimator_names_a_setting_that_its_method_ignores():
             np.eye(2).repeat(10, 0), [0] * 10 + [1] * 10
         )
     assert "reading is for auto; ce would ignore it." in [str(note.message) for note in notes]
-
-
-def test_corrected_labels_count_against_their_annotator():
-    labels = np.arange(40) % 2
-    issues = label_issues(np.eye(2)[labels], labels, np.eye(2), ["a", "b"])
-    parts = ("data", "auto", 0, ["a", "b"], np.eye(2), issues)
-    shown = [
-        "42.5%" in page.render(Findings(*parts, annotators=["one"] * 40, known_wrong=known))
-        for known in (None, np.arange(40) < 17)
-    ]
-    assert shown == [False, True]
 
 
 def test_a_tsv_is_exported_to_csv_with_commas(tmp_path):

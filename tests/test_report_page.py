@@ -3,12 +3,13 @@ import io
 import re
 import shutil
 
+import crowds
 import numpy as np
 import pytest
 from PIL import Image
 from report_samples import HOSTILE, full, minimal
-from scipy.stats import binomtest
 
+from trev_jax import consensus
 from trev_jax.report import curves, page, pictures
 
 
@@ -55,7 +56,10 @@ def decode(url):
 
 def test_known_answers_and_no_empty_sections(show):
     tab = show(minimal(example=lambda index: {"text": f"<i>review</i> {index}"}))
-    assert tab.inner_text(".headline") == "2 of 4 labels (50.0%) are likely wrong."
+    assert (
+        tab.inner_text(".headline")
+        == "2 of 4 labels (50.0%) are likely wrong, as far as this model can see."
+    )
     assert tab.locator("blockquote").all_inner_texts() == ["<i>review</i> 3", "<i>review</i> 2"]
     assert tab.locator(".verdict").first.locator("p").all_inner_texts() == [
         "Labelled 07",
@@ -69,25 +73,33 @@ def test_known_answers_and_no_empty_sections(show):
     assert tab.locator(absent).count() == 0
 
 
-def test_intervals_slack_and_annotators(show):
+def test_intervals_and_slack(show):
     findings = minimal(
         transition=np.array([[0.7, 0.3], [0.0, 1.0]]),
         transition_interval=np.array([[[0.65, 0.25], [0.0, 0.8]], [[0.75, 0.35], [0.2, 1.0]]]),
         slack=np.array([[-2.5e-4, 1e-4], [0, 3e-5]]),
-        annotators=["bo", "nobody", "al", "al", "al"],
     )
     tab = show(findings)
     assert table(tab, "#confusions") == [
         ["07", "=dog", "30.0%", "Clear 25.0% to 35.0%"],
-        ["=dog", "07", "0.0%", "May be none 0.0% to 20.0%"],
+        ["=dog", "07", "0.0%", "Not seen clearly 0.0% to 20.0%"],
     ]
     assert "In units of 0.00001." in tab.inner_text("#slack")
     assert table(tab, "#slack")[2:] == [["07", "−25", "10"], ["=dog", "·", "3"]]
-    worse, better = (binomtest(*counts).proportion_ci(0.9, "wilson") for counts in [(2, 3), (0, 1)])
-    assert table(tab, "#annotators") == [
-        ["al", "3", "2", "66.7%", f"{worse.low:.1%} to {worse.high:.1%}"],
-        ["bo", "1", "0", "0.0%", f"0.0% to {better.high:.1%}"],
-    ]
+
+
+def test_annotators_with_a_pattern_come_first(show):
+    found = consensus(crowds.votes(crowds.blobs()[1]))
+    tab = show(minimal(consensus=found))
+    shown = table(tab, "#annotators")
+    assert {row[0]: row[4] for row in shown[:3]} == {
+        "guesser": "guesses",
+        "lazy": "gives one label 2",
+        "swapper": "swaps two classes 0, 1",
+    }
+    expert = found.annotators.loc["expert"]
+    assert shown[-1][:3] == ["expert", str(expert["labels"]), f"{expert['accuracy']:.1%}"]
+    assert table(tab, "#votes")[0][0] == str(found.labels["vote_priority"].idxmin())
 
 
 @pytest.mark.parametrize("size", [2, 10, 100])

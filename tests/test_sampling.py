@@ -40,7 +40,7 @@ def test_the_intervals_cover_whatever_the_model(model, size):
     for rows in (drawn(size, seed) for seed in range(300)):
         low, high = sampling.share(1 - belief[range(4000), LABELS], rows, WRONG[rows]).interval
         shares.append([low <= WRONG.mean() <= high, high - low])
-        low, high = sampling.transition(belief, LABELS, Checks(np.where(rows, TRUTH, -1), rows))
+        low, high = sampling.of_labels(belief, LABELS, Checks(np.where(rows, TRUTH, -1), rows))
         entries.append((low <= confusion) & (confusion <= high))
     covered, width = np.mean(shares, 0)
     assert covered >= 0.85 and np.mean(entries, 0).min() >= 0.78

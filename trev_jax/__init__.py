@@ -16,9 +16,11 @@ if TYPE_CHECKING:
     from trev_jax.runs.configured import train_and_evaluate
     from trev_jax.runs.experiment import load_data
     from trev_jax.scoring import noisy_scorer
+    from trev_jax.voting import consensus
 
 __all__ = [
     "TRevisionClassifier",
+    "consensus",
     "default_config",
     "estimate_noise",
     "evaluate",
@@ -31,6 +33,7 @@ __all__ = [
 
 _HOMES = {
     "TRevisionClassifier": "estimator",
+    "consensus": "voting",
     "default_config": "config.keys",
     "estimate_noise": "noise_estimate",
     "evaluate": "evaluation",

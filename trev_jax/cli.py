@@ -25,7 +25,12 @@ _DATA_FLAGS = (
     ("label", "data.label", "COLUMN", "the label column; not for a folder of pictures"),
     ("id", "data.id", "COLUMN", "an id to carry into the output"),
     ("classes", "data.classes", "A,B", "every class, if some are absent or differ only in case"),
+    ("unlabelled", "data.unlabelled", "A,B", "labels that stand for none, such as NA or -1"),
     ("encoding", "data.encoding", "NAME", "the table's encoding, if it is not UTF-8"),
+    ("annotator", "data.annotator", "COLUMN", "who gave each label; a careless one counts less"),
+    ("item", "data.item", "COLUMN", "in a file of votes, the example that each is about"),
+    ("votes", "data.votes", "FILE", "votes on the examples of DATA, in place of its labels"),
+    ("vote-columns", "data.vote_columns", "A,B", "columns that each hold one annotator's votes"),
 )
 _AUDIT = ("audit", "data.audit", "FILE", "a sample from trev audit, with corrected_label filled in")
 _RUN_FLAGS = (
@@ -34,7 +39,6 @@ _RUN_FLAGS = (
     ("text", "data.text", "A,B", "columns to read as free text, whatever they look like"),
     ("categorical", "data.categorical", "A,B", "columns whose numbers are codes of categories"),
     ("group", "data.group", "COLUMN", "rows that share this value are related: one patient, say"),
-    ("annotator", "data.annotator", "COLUMN", "who gave each label, for error rates by annotator"),
     ("decimal", "data.decimal", "MARK", "the decimal mark, if the numbers do not tell"),
     (
         "corrections",
@@ -72,6 +76,7 @@ def check(arguments: argparse.Namespace) -> None:
       trev check photos/
       trev check loans.csv --label status --id loan --annotator clerk
       trev check loans.csv --label status --probabilities out_of_fold.csv
+      trev check votes.csv --item task --annotator worker --label answer
     """
     results = _run(arguments)
     listed = Path(results["workdir"], "label_issues.csv")
@@ -87,10 +92,17 @@ def fit(arguments: argparse.Namespace) -> None:
 
     examples:
       trev fit reviews.csv --label stars --workdir model
+      trev fit photos/ --votes votes.csv
       trev fit photos/ --corrections round1/label_issues.csv --workdir round2
     """
     results = _run(arguments)
-    print(f"Saved the model as {Path(results['workdir'], storage.MODEL)}")
+    saved = Path(results["workdir"], storage.MODEL)
+    if not saved.exists() and results.get("method") == "consensus":
+        raise ValueError(
+            "Votes alone give a consensus, which was written, but no model. To train one, name a "
+            "table or a folder of the items, and give the votes with --votes."
+        )
+    print(f"Saved the model as {saved}")
     _gate(results, arguments.max_wrong)
 
 

@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trev_jax import models
 from trev_jax.config import checks
+from trev_jax.data import ballots
 from trev_jax.data import labels as label_codes
 from trev_jax.data.user import pictures
 from trev_jax.features import featurisers
@@ -67,6 +68,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         Without an interval, it assumes that T is right and that no mistake is consistent.
       held_out_accuracy_interval_: (low, high) at 90%, with an audit and the method `auto`.
       check_next_: The positions of the rows that are most worth checking next.
+      consensus_: After a fit to `votes`, what `trev_jax.consensus` returns. Otherwise None.
       learners_: The share of each learner that `model="auto"` chose. Otherwise empty.
     """
 
@@ -102,13 +104,14 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
     def fit(
         self,
         X: Any,
-        y: ArrayLike,
+        y: ArrayLike | None,
         groups: ArrayLike | None = None,
         trusted: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
         *,
         audit: ArrayLike | None = None,
         corrections: ArrayLike | None = None,
+        votes: pd.DataFrame | ArrayLike | None = None,
     ) -> Self:
         """Trains, and judges every label.
 
@@ -123,17 +126,24 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
           audit: Like `y`: the true label of each row of a random sample, and None or NaN elsewhere.
             It gives intervals that hold whatever the noise, and teaches what mistakes look like.
           corrections: The same for rows that were picked in any way. They only teach.
+          votes: In place of `y`, a data frame with the columns `item`, `annotator` and `label`,
+            where an item is a row number of `X`; or a table with a column an annotator.
         """
-        if y is None:
+        if y is None and votes is None:
             raise ValueError(
                 "TRevisionClassifier requires y to be passed, but the target y is None."
             )
-        if not isinstance(y, list | tuple | pd.Series) or np.ndim(y) != 1:
+        if y is not None and votes is not None:
+            raise ValueError("Give y or votes, not both. Labels of your own are votes too.")
+        if y is not None and (not isinstance(y, list | tuple | pd.Series) or np.ndim(y) != 1):
             y = column_or_1d(y, warn=True)
         as_given = self._takes_as_given(X)
         X = self._given(X, reset=True) if as_given else self._checked(X, reset=True)
         check_consistent_length(X, y, groups, trusted)
-        labels = label_codes.encode(y, self.classes)
+        if votes is None:
+            labels = label_codes.encode(y, self.classes)
+        else:
+            labels = ballots.of_frame(votes).by_row_number(X.shape[0], "X").encode(self.classes)
         codes = labels.codes
         vouched = np.zeros(len(codes), bool) if trusted is None else np.asarray(trusted)
         if vouched.dtype != bool or (codes[vouched] < 0).any():
@@ -144,12 +154,20 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         sampled = label_codes.beside(audit, labels, "audit")
         known = Checks.of(codes, sampled, label_codes.beside(corrections, labels, "corrections"))
         examples = Examples(
-            X, codes, labels.classes, groups=groups, checked=checked, checks=known, weights=weights
+            X,
+            codes,
+            labels.classes,
+            groups=groups,
+            checked=checked,
+            checks=known,
+            weights=weights,
+            votes=labels.votes,
         )
         setup = self._setup(X, as_given)
         findings, trained, *_ = pipeline.learn(examples, setup, progress=self.verbose)
         self._adopt(trained)
         self.label_issues_, self.check_next_ = findings.label_issues, findings.check_next
+        self.consensus_ = findings.consensus
         # No error, so that a grid search may cross every method with every setting.
         unused = checks.unused(self.method, self.get_params(deep=False))
         for note in (*labels.notes, *unused, *findings.notes):
@@ -173,7 +191,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         return self.classes_[likeliest]
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes one file, without pickle: all but `label_issues_` and `check_next_`."""
+        """Writes one file, without pickle: all but what is about single examples."""
         check_is_fitted(self)
         parameters = {
             name: np.asarray(value).tolist()

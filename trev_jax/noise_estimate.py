@@ -2,7 +2,6 @@
 
 import warnings
 
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from trev_jax.data import labels as label_codes
@@ -42,12 +41,7 @@ def estimate_noise(
       ValueError: If the labels are no classes, or the probabilities do not fit them.
     """
     encoded = label_codes.encode(labels, classes)
-    names = encoded.classes
-    if isinstance(pred_probs, pd.DataFrame) and pred_probs.shape[1] == len(names):
-        # A default index of 0, 1, … names no class.
-        places = label_codes.locate(names.tolist(), pred_probs.columns.to_numpy(object))
-        if not isinstance(pred_probs.columns, pd.RangeIndex) and (places >= 0).all():
-            pred_probs = pred_probs.iloc[:, places]
+    pred_probs = from_probabilities.in_class_order(pred_probs, encoded.classes)
     sampled = label_codes.beside(audit, encoded, "audit")
     checks = Checks.of(
         encoded.codes, sampled, label_codes.beside(corrections, encoded, "corrections")

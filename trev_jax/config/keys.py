@@ -14,14 +14,15 @@ from ml_collections import ConfigDict, config_dict
 from trev_jax import methods
 from trev_jax.methods import Recipe
 
+_LISTS = ("ignore", "text", "categorical", "classes", "vote_columns", "unlabelled")
 # The keys of `data` for a user's own files. See docs/your-data.md.
 OWN_DATA = {
-    **dict.fromkeys(("path", "label", "id", "group", "annotator"), ""),
-    **dict.fromkeys(("ignore", "text", "categorical", "classes"), ()),
+    **dict.fromkeys(("path", "label", "id", "group", "annotator", "item", "votes"), ""),
+    **dict.fromkeys(_LISTS, ()),
     **dict.fromkeys(("decimal", "encoder", "corrections", "audit", "probabilities"), ""),
     "encoding": "utf-8",
 }
-_NAME_LISTS = ("data.ignore", "data.text", "data.categorical", "data.classes")
+_NAME_LISTS = tuple(f"data.{key}" for key in _LISTS)
 
 
 def default_config() -> ConfigDict:

@@ -8,6 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from trev_jax.transition.checks import Checks
+from trev_jax.transition.votes import Votes
 
 
 class Stream(Protocol):
@@ -109,6 +110,7 @@ class NoisyData:
       raw: What the features leave out: each row's free text, or else the examples as the user gave
         them, for a model that prepares them itself.
       checks: The rows of the trusted set that come from an audit or from corrections.
+      votes: Who gave which label. Of several votes on a row, `labels` has their consensus.
     """
 
     inputs: Inputs
@@ -121,6 +123,7 @@ class NoisyData:
     weights: np.ndarray | None = None
     raw: Any = None
     checks: Checks | None = None
+    votes: Votes | None = None
 
     @functools.cached_property
     def checked(self) -> np.ndarray:

@@ -1,17 +1,23 @@
 """From labels as people write them to class numbers."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from trev_jax.transition.votes import Votes
+
 MAX_CLASSES = 1000
 # A row of T cannot be counted from fewer examples than this.
 RARE = 5
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+# Labels that often stand for none.
+_BLANKS = ("-1", "na", "n/a", "nan", "null", "?")
 
 
 @dataclass(frozen=True)
@@ -22,18 +28,27 @@ class Labels:
       codes: (examples,) int32 positions in `classes`, -1 for no label.
       classes: (classes,) in the labels' own type: sorted, or in the order declared.
       notes: What the labels' owner should know: merged spellings, rare and absent classes.
+      votes: Who gave which label, if that is known. Of several votes, `codes` has the majority.
     """
 
     codes: np.ndarray
     classes: np.ndarray
     notes: tuple[str, ...]
+    votes: Votes | None = None
+
+    def reordered(self, order: np.ndarray) -> "Labels":
+        """With the classes in this order."""
+        numbers = np.append(np.argsort(order), -1).astype(np.int32)
+        votes = self.votes and replace(self.votes, label=numbers[self.votes.label])
+        codes = votes.majority if votes else numbers[self.codes]
+        return Labels(codes, self.classes[order], self.notes, votes)
 
 
 def encode(labels: Any, classes: Any = None) -> Labels:
     """Numbers the classes of `labels`, keeping their names as written.
 
     None, NaN and blank text are no label; "NA" and "None" are labels. Spellings that differ only
-    in case or spaces are one class, named by the commonest.
+    in case, spaces or a final .0 are one class, named by the commonest.
 
     Args:
       labels: (examples,) numbers or text.
@@ -67,14 +82,29 @@ def encode(labels: Any, classes: Any = None) -> Labels:
             f"There is only one class, {listed(names[sizes > 0])}. Finding wrong labels takes "
             "at least two."
         )
-    return Labels(codes, names, tuple(_notes(values, positions, names, sizes, len(codes))))
+    notes = list(_notes(values, positions, names, sizes, len(codes)))
+    if classes is None and (blanks := _blanks(names)):
+        notes.append(
+            f"{listed(blanks)} was read as a class. If it means no label, pass it to trev as "
+            "--unlabelled, or in Python replace it by None."
+        )
+    return Labels(codes, names, tuple(notes))
+
+
+def without(column: pd.Series, blanks: Sequence[str]) -> pd.Series:
+    """The labels, with none in place of those that are one of `blanks`."""
+    if not blanks:
+        return column
+    codes, values = pd.factorize(column)
+    blank = locate(map(str, values.tolist()), np.array(blanks, object)) >= 0
+    return column.astype(object).mask(np.append(blank, False)[codes])
 
 
 def locate(values: Iterable[Any], classes: np.ndarray) -> np.ndarray:
     """The position of each value in `classes`, whatever its case and spaces; -1 if absent."""
     exact = {name: position for position, name in enumerate(classes.tolist())}
-    loose = {_key(name): position for name, position in exact.items()}
-    return np.array([exact.get(v, loose.get(_key(v), -1)) for v in values], np.int32)
+    loose = {key(name): position for name, position in exact.items()}
+    return np.array([exact.get(v, loose.get(key(v), -1)) for v in values], np.int32)
 
 
 def beside(values: Any, given: Labels, name: str) -> np.ndarray | None:
@@ -94,7 +124,7 @@ def beside(values: Any, given: Labels, name: str) -> np.ndarray | None:
             f"{name} takes the true labels of the checked rows and None elsewhere, not a mask."
         )
     positions = locate(distinct, given.classes)
-    unknown = [v for v, at in zip(distinct, positions, strict=True) if at < 0 and _key(v) != ""]
+    unknown = [v for v, at in zip(distinct, positions, strict=True) if at < 0 and key(v) != ""]
     if unknown:
         raise ValueError(
             f"{name} holds {listed(unknown, 5)}, and the classes are {listed(given.classes)}. Use "
@@ -152,10 +182,12 @@ def _one_type(values: np.ndarray) -> np.ndarray:
     return np.array([str(v) for v in values], object)
 
 
-def _key(label: Any) -> Any:
+def key(label: Any) -> Any:
+    """What all spellings of a label share. pandas writes 1 as 1.0 in a column with a gap."""
     if not isinstance(label, str):
         return label
-    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    text = " ".join(unicodedata.normalize("NFC", label).casefold().split())
+    return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
 def _merge(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
@@ -164,8 +196,15 @@ def _merge(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
         return values
     best: dict[str, int] = {}
     for i in sorted(range(len(values)), key=lambda i: (values[i] != values[i].strip(), -counts[i])):
-        best.setdefault(_key(values[i]), i)
+        best.setdefault(key(values[i]), i)
     return values[sorted(best.values())]
+
+
+def _blanks(names: np.ndarray) -> list[Any]:
+    keys = [key(str(name)) for name in names.tolist()]
+    scale = set(keys) == {"-1", "1"} or "-2" in keys
+    usual = _BLANKS[1:] if scale else _BLANKS
+    return [name for name, own in zip(names.tolist(), keys, strict=True) if own in usual]
 
 
 def _declared(classes: Any) -> np.ndarray:
@@ -212,7 +251,7 @@ def _notes(
     if merged:
         rest = f"; and {len(merged) - 12} more" if len(merged) > 12 else ""
         yield (
-            "Labels that differ only in case or spaces were read as one class: "
+            "Labels that differ only in case, spaces or a final .0 were read as one class: "
             f"{'; '.join(merged[:12])}{rest}."
         )
     if missing := examples - sizes.sum():

@@ -20,6 +20,10 @@ MAX_CATEGORIES = 200
 _ID_NAME = re.compile(r"(.*[ _.])?(id|index)|unnamed:? \d+|row(names)?", re.IGNORECASE)
 
 
+class NoFeaturesError(ValueError):
+    """A table has no column to learn from."""
+
+
 def plan(
     frame: pd.DataFrame, free_text: Collection[str], decimal: str, categorical: Collection[str] = ()
 ) -> tuple[list[Plan], list[str]]:
@@ -39,7 +43,7 @@ def plan(
     for reason, names in left_out.items():
         notes.append(f"Not used as features, because {reason}: {labels.listed(names)}.")
     if not plans:
-        raise ValueError(" ".join(["No column is left to learn from.", *notes]))
+        raise NoFeaturesError(" ".join(["No column is left to learn from.", *notes]))
     return plans, notes
 
 

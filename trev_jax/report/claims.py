@@ -27,6 +27,16 @@ def wrong_share(results: Mapping[str, Any]) -> str:
     )
 
 
+def crowd(figures: Mapping[str, Any]) -> str:
+    """On the entry `crowd` of `results.json`, where items have several votes."""
+    return (
+        f"There are {figures['votes']:,} votes from {figures['annotators']:,} annotators. "
+        "consensus.csv has each item's likeliest label, which differs from the plain majority on "
+        f"{figures['differ_from_majority']:,} items. The labels that are judged here are the "
+        "majority's, and T is that of all votes together."
+    )
+
+
 def gate(results: Mapping[str, Any], limit: float) -> str:
     """The verdict of `--max-wrong`."""
     value, interval = results["wrong_share"], results["wrong_share_interval"]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from trev_jax.data.user import cells, tables
 from trev_jax.io import spreadsheet, storage
-from trev_jax.report import page
+from trev_jax.report import crowds, page
 from trev_jax.report.findings import Findings
 
 NAMES = ("transition.csv", "label_issues.csv", "report.html", "results.json")
@@ -21,6 +21,9 @@ def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
     `results.json` comes last, so that its presence marks a finished run.
     """
     workdir.mkdir(parents=True, exist_ok=True)
+    for name, text in crowds.files(findings.consensus).items() if findings.consensus else ():
+        if not (workdir / name).exists():
+            storage.write_whole(workdir / name, text)
     writers = (_transition_csv, _label_issues_csv, page.render, _results_json)
     for name, write in zip(NAMES, writers, strict=True):
         if not (workdir / name).exists():
@@ -60,6 +63,7 @@ def _results_json(findings: Findings) -> str:
             **findings.figures,
             "checked": dict(findings.checked),
             "check_next": findings.check_next,
+            **({"crowd": crowds.figures(findings.consensus)} if findings.consensus else {}),
             "notes": list(findings.notes),
             "stages": list(findings.stages),
             "classes": list(findings.classes),

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from trev_jax.transition.consensus import Consensus
 from trev_jax.transition.sampling import Share
 
 # An example as its owner knows it: a uint8 picture (height, width, channels), or a row's cells.
@@ -36,8 +37,7 @@ class Findings:
         and `transition_error_raw`.
       scores: Further entries of `results.json`, such as `test_accuracy` and `transition_error`.
       example: Looks up an example by its `index`.
-      annotators: Who gave each label, aligned with `label_issues`.
-      known_wrong: A mask of the labels that the user corrected; they count against annotators.
+      consensus: What the votes add up to, if the annotators are known.
       notes: Sentences that the reader should see before trusting the result.
       wrong_share: The share of the given labels that is wrong. By default, as the list has it.
       accuracy: The classifier's, against the true classes, on held-out rows.
@@ -59,8 +59,7 @@ class Findings:
     history: Sequence[Mapping[str, Any]] = ()
     scores: Mapping[str, Any] = field(default_factory=dict)
     example: Callable[[int], Example] | None = None
-    annotators: Sequence[str] | None = None
-    known_wrong: np.ndarray | None = None
+    consensus: Consensus | None = None
     notes: Sequence[str] = ()
     wrong_share: Share | None = None
     accuracy: Share | None = None

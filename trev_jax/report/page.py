@@ -6,10 +6,10 @@ from typing import Any
 import jinja2
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
-from trev_jax.report import claims, confusions, curves, pictures
+from trev_jax.report import claims, confusions, crowds, curves, pictures
 from trev_jax.report.findings import Findings
+from trev_jax.transition import sampling
 from trev_jax.transition.issues import SUGGESTION
 
 _MAX_ROWS = 12
@@ -22,8 +22,6 @@ _OWN_COLUMNS = (
     "is_label_issue",
     SUGGESTION,
 )
-# That of T's intervals.
-_LEVEL = 0.9
 
 
 def render(findings: Findings) -> str:
@@ -32,10 +30,6 @@ def render(findings: Findings) -> str:
     has_label = issues["given_label"].notna().to_numpy()
     labelled = issues[has_label]
     flags = labelled["is_label_issue"].to_numpy(bool)
-    annotators = None
-    if findings.annotators is not None:
-        wrong = flags if findings.known_wrong is None else flags | findings.known_wrong[has_label]
-        annotators = _flag_rates(pd.Series(findings.annotators)[has_label], wrong)
     return _template().render(
         findings=findings,
         labelled=len(labelled),
@@ -47,7 +41,7 @@ def render(findings: Findings) -> str:
         confusions=_confusions(findings),
         suspects=_suspects(findings, labelled[flags] if flags.any() else labelled),
         by_class=_flag_rates(labelled["given_label"], flags),
-        by_annotator=annotators,
+        crowd=findings.consensus and crowds.page(findings.consensus),
         maps=_heat_maps(findings),
         close_up=_close_up(findings),
         stages=[(stage, curves.charts(stage, findings.history)) for stage in findings.stages],
@@ -132,17 +126,15 @@ def _flag_rates(groups: pd.Series, flags: np.ndarray) -> pd.DataFrame:
     known = codes >= 0
     count = np.bincount(codes[known])
     flagged = np.bincount(codes[known & flags], minlength=len(names))
-    # Thousands of annotators have only a few distinct pairs of counts.
-    pairs, pair = np.unique(np.c_[flagged, count], axis=0, return_inverse=True)
-    ends = np.reshape([binomtest(*own).proportion_ci(_LEVEL, "wilson") for own in pairs], (-1, 2))
+    low, high = sampling.wilson(flagged / count, count)
     rates = pd.DataFrame(
         {
             "name": names,
             "labels": count,
             "flagged": flagged,
             "share": flagged / count,
-            "low": ends[pair, 0],
-            "high": ends[pair, 1],
+            "low": low,
+            "high": high,
         }
     )
     return rates.sort_values(["low", "labels"], ascending=False)

@@ -22,6 +22,7 @@ def summary(results: Mapping[str, Any], workdir: Path | str, own_data: bool = Fa
     blocks = [
         show(transition, names),
         _figures(results),
+        _crowd(results) if "crowd" in results else [],
         _next_step(results, workdir) if own_data else [],
         [f"Note: {note}" for note in results["notes"]],
         [
@@ -52,6 +53,18 @@ def _figures(results: Mapping[str, Any]) -> list[str]:
     if unlabelled:
         lines.append(f"Examples without a label, given a prediction: {unlabelled:,}")
     return [*lines, claims.wrong_share(results)] if "wrong_share" in results else lines
+
+
+def _crowd(results: Mapping[str, Any]) -> list[str]:
+    crowd = results["crowd"]
+    several = crowd["votes"] > results["num_examples"] - results["num_unlabelled"]
+    lines = [claims.crowd(crowd)] if several else []
+    lines.append("annotators.csv has each annotator's accuracy.")
+    for pattern, who in crowd["patterns"].items():
+        names = ", ".join(map(_printable, who["annotators"][:5]))
+        more = f" and {who['count'] - 5:,} more" if who["count"] > 5 else ""
+        lines.append(f"{pattern.capitalize()}: {names}{more}")
+    return lines
 
 
 def _next_step(results: Mapping[str, Any], workdir: Path | str) -> list[str]:

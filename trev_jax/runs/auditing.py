@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ml_collections import ConfigDict
 
-from trev_jax.data.user import audits, source, tables
+from trev_jax.data.user import audits, source, tables, votes
 from trev_jax.runs import workdir
 from trev_jax.transition import sampling
 
@@ -23,7 +23,7 @@ def draw(config: ConfigDict, size: int, seed: int, out: Path | None) -> list[str
     if out.is_dir():
         raise ValueError(f"{out} is a folder. Give --out the name of a file.")
     earlier = out if out.exists() else earlier
-    found = source.read(Path(config.data.path), source.Layout.of(config.data))
+    found = votes.read(Path(config.data.path), source.Layout.of(config.data))
     given = found.labels(config.data.classes)
     tables.write(out, audits.draw(found, given, size, seed, earlier))
     kept = ", with the earlier ones and their answers kept" if earlier else ""

@@ -1,5 +1,6 @@
 """Labelled examples as the pipeline takes them, and the part of them that a method sees."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,9 @@ from trev_jax.data import split
 from trev_jax.data.copies import Copies
 from trev_jax.data.dataset import Inputs, NoisyData, Trusted, rows_of
 from trev_jax.features.featurisers import Featuriser, Raw
+from trev_jax.transition import crowd, priors
 from trev_jax.transition.checks import Checks
+from trev_jax.transition.votes import Votes
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Examples:
       trusted: In place of those two, a trusted set that comes with the data.
       featuriser: What made `inputs`, if they are a network's inputs already.
       weights: How much each example counts in training the classifier.
+      votes: Who gave which label. Of several votes on an example, `codes` has the majority.
     """
 
     inputs: Raw | Inputs
@@ -41,15 +45,21 @@ class Examples:
     trusted: Trusted | None = None
     featuriser: Featuriser | None = None
     weights: np.ndarray | None = None
+    votes: Votes | None = None
+
+    @functools.cached_property
+    def heard(self) -> np.ndarray:
+        """Each example's label, or the consensus of its votes alone."""
+        if not (self.votes and self.votes.overlap):
+            return self.codes
+        alone = crowd.fit(self.votes, priors.prior(len(self.classes))).posterior
+        return np.where(self.codes >= 0, alone.argmax(1), -1).astype(np.int32)
 
     @property
     def taught(self) -> np.ndarray:
         """What to train on. Wrong labels stay beside their corrections, since T is about them."""
-        return (
-            np.where(self.codes >= 0, self.codes, self.checks.classes)
-            if self.checks
-            else self.codes
-        )
+        heard = self.heard
+        return np.where(heard >= 0, heard, self.checks.classes) if self.checks else heard
 
     @property
     def learned(self) -> np.ndarray:
@@ -102,4 +112,5 @@ class Examples:
             raw=rows_of(raw, rows),
             # A row without a label shows nothing about mistakes.
             checks=checks.without(self.codes[rows] < 0),
+            votes=self.votes and self.votes.on(rows),
         )

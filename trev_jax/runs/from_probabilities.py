@@ -1,6 +1,7 @@
 """Judging labels by another model's probabilities, for `estimate_noise` and `trev check`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -55,7 +56,7 @@ def judge(
         )
     codes, names = encoded.codes, encoded.classes
     known = priors.prior(len(names), prior, zeros)
-    probs = _checked(pred_probs, len(codes), names)
+    probs = checked(pred_probs, len(codes), names)
     checks.refuse_ruled_out(codes, known.zeros)
     doubts = judging.doubts(checks, codes, probs)
     checks = checks.as_corrections() if doubts else checks
@@ -95,7 +96,17 @@ def judge(
     return estimate, checks
 
 
-def _checked(pred_probs: ArrayLike, size: int, classes: np.ndarray) -> np.ndarray:
+def in_class_order(pred_probs: Any, classes: np.ndarray) -> Any:
+    """A data frame's columns in the order of the classes, if they name them all."""
+    if isinstance(pred_probs, pd.DataFrame) and pred_probs.shape[1] == len(classes):
+        # A default index of 0, 1, … names no class.
+        places = label_codes.locate(classes.tolist(), pred_probs.columns.to_numpy(object))
+        if not isinstance(pred_probs.columns, pd.RangeIndex) and (places >= 0).all():
+            return pred_probs.iloc[:, places]
+    return pred_probs
+
+
+def checked(pred_probs: ArrayLike, size: int, classes: np.ndarray) -> np.ndarray:
     """The probabilities as a float array, which is not copied if it already is one."""
     try:
         probs = np.asarray(pred_probs)

@@ -17,17 +17,19 @@ from trev_jax import models
 from trev_jax.config import keys, typed
 from trev_jax.data import copies, labels
 from trev_jax.data.labels import Labels
-from trev_jax.data.user import audits, corrections, limits, probabilities, source, tables
+from trev_jax.data.user import audits, corrections, limits, probabilities, source, tables, votes
 from trev_jax.data.user.pictures import Pictures
 from trev_jax.features import featurisers
+from trev_jax.features.columns import NoFeaturesError
 from trev_jax.io import storage
-from trev_jax.report import files
+from trev_jax.report import crowds, files
 from trev_jax.report.findings import Findings
-from trev_jax.runs import from_probabilities, judging, pipeline
+from trev_jax.runs import from_probabilities, from_votes, judging, pipeline
 from trev_jax.runs import workdir as workdirs
 from trev_jax.runs.classifier import Classifier
 from trev_jax.runs.examples import Examples
 from trev_jax.runs.workdir import Workdir
+from trev_jax.transition import priors
 from trev_jax.transition.checks import Checks
 from trev_jax.transition.issues import SUGGESTION, vouch
 from trev_jax.transition.sampling import Share
@@ -47,6 +49,11 @@ class _Data:
     checks: Checks
 
     @property
+    def votes_alone(self) -> bool:
+        inputs = self.source.inputs
+        return bool(self.source.ballots) and isinstance(inputs, pd.DataFrame) and inputs.empty
+
+    @property
     def names(self) -> list[str]:
         return [str(name) for name in self.given.classes.tolist()]
 
@@ -59,6 +66,7 @@ def run(config: ConfigDict, folder: Path | None, *, progress: bool) -> dict[str,
     )
     digest.update(np.flatnonzero(data.checks.drawn).astype("<i8").tobytes())
     digest.update(b"" if table is None else np.ascontiguousarray(table).data)
+    digest.update(Path(config.data.votes).read_bytes() if config.data.votes else b"")
     fingerprint = digest.hexdigest()
     place = functools.partial(workdirs.default, data.source.path.resolve().stem, data=fingerprint)
     earlier, told = keys.complete(config), []
@@ -86,7 +94,8 @@ def _complete(
     progress: bool,
 ) -> dict[str, Any]:
     """The workdir's results, after whatever work is left."""
-    if workdir.has(storage.MODEL) if table is None else workdir.has():
+    trains = table is None and not data.votes_alone
+    if workdir.has(storage.MODEL) if trains else workdir.has():
         return workdir.results()
 
     shape = "{desc} {bar} step {n} of {total}, {elapsed}"
@@ -99,11 +108,20 @@ def _complete(
         bar.set_description_str(step)
 
     with bar, workdir:
-        if table is None:
-            findings, classifier = _train(config, data, workdir, progress, lambda: begin("learn"))
-        else:
+        findings = classifier = None
+        try:
+            if trains:
+                findings, classifier = _train(
+                    config, data, workdir, progress, lambda: begin("learn")
+                )
+        except NoFeaturesError as error:
+            if not data.source.ballots:
+                hint = " For a file of votes, name the column of their items with --item."
+                raise ValueError(f"{error}{hint if data.given.votes else ''}") from None
+            notes = [*notes, f"{error} So the result is from the votes alone."]
+        if findings is None:
             begin("learn")
-            findings, classifier = _judge(config, data, table), None
+            findings = _judge(config, data, table)
         begin("report")
         return workdir.finish(_for_the_owner(findings, data, notes), classifier)
 
@@ -116,7 +134,7 @@ def export(
     Returns:
       The number of labels changed, the number of examples, and notes.
     """
-    found = source.read(Path(config.data.path), source.Layout.of(config.data), progress)
+    found = votes.read(Path(config.data.path), source.Layout.of(config.data), progress)
     given = found.labels(config.data.classes)
     corrected = corrections.read(listed, found, given, accept=accept)
     changed = corrections.export(found, given, corrected, out)
@@ -127,7 +145,7 @@ def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None,
     """The data, another model's probabilities if they are given, and notes on both."""
     flags, table = config.data, None
     notes: list[str] = []
-    found = source.read(Path(flags.path), source.Layout.of(flags), progress)
+    found = votes.read(Path(flags.path), source.Layout.of(flags), progress)
     given = found.labels(flags.classes)
     amount = len(found) * len(given.classes)
     limits.check("Examples times classes make", amount, "values", limits.ARRAY_VALUES)
@@ -198,6 +216,7 @@ def _train(
         title=found.path.resolve().name,
         groups=found.roles.get("group"),
         checks=data.checks,
+        votes=data.given.votes,
     )
     setup = pipeline.Setup.of(config, _options(config, found))
     outcome = pipeline.learn(examples, setup, workdir, progress=progress, on_features=on_features)
@@ -208,20 +227,26 @@ def _train(
     return outcome.findings, model
 
 
-def _judge(config: ConfigDict, data: _Data, table: np.ndarray) -> Findings:
-    """The findings from another model's probabilities."""
-    names, recipe = np.array([*data.names, None], object), typed.recipe(config)
-    found, checks = from_probabilities.judge(
-        labels.encode(names[data.given.codes], data.names),
-        table,
-        data.checks,
-        reading=recipe.reading,
-        zeros=recipe.zeros,
-        prior=recipe.prior,
-    )
+def _judge(config: ConfigDict, data: _Data, table: np.ndarray | None) -> Findings:
+    """The findings from another model's probabilities, from votes, or from both."""
+    given = dataclasses.replace(data.given, classes=np.array(data.names, object))
+    recipe, voted = typed.recipe(config), None
+    if given.votes:
+        prior = priors.prior(len(data.names), recipe.prior, recipe.zeros)
+        found, voted, checks = from_votes.judge(given, table, data.checks, prior, recipe.reading)
+    else:
+        assert table is not None
+        found, checks = from_probabilities.judge(
+            given,
+            table,
+            data.checks,
+            reading=recipe.reading,
+            zeros=recipe.zeros,
+            prior=recipe.prior,
+        )
     return Findings(
         title=data.source.path.resolve().name,
-        method="estimate_noise",
+        method="consensus" if data.source.ballots else "estimate_noise",
         seed=config.seed,
         classes=data.names,
         transition=found.transition,
@@ -231,13 +256,14 @@ def _judge(config: ConfigDict, data: _Data, table: np.ndarray) -> Findings:
         wrong_share=Share(found.wrong_share, found.wrong_share_interval),
         checked=judging.counts(checks, data.given.codes),
         check_next=found.check_next,
+        consensus=voted,
     )
 
 
 def _for_the_owner(findings: Findings, data: _Data, notes: list[str]) -> Findings:
     """Adds what ties the findings to the data: its ids, examples and corrections."""
     roles, names = data.source.roles, np.array([*data.names, None], object)
-    checked, codes = data.checks.classes, data.given.codes
+    checked = data.checks.classes
     issues = vouch(findings.label_issues, checked, names).copy()
     issues[corrections.COLUMN] = names[checked]
     for role in ("id", "annotator"):
@@ -245,15 +271,11 @@ def _for_the_owner(findings: Findings, data: _Data, notes: list[str]) -> Finding
             issues[corrections.carried_name(roles[role])] = roles[role].to_numpy(object)
     # The released columns keep their places.
     issues = issues[sorted(issues, key=lambda name: (name == SUGGESTION, name in copies.COLUMNS))]
-    annotators = None
-    if "annotator" in roles:
-        who = roles["annotator"].astype("string").fillna("").str.strip()
-        annotators = who.replace("", "(unknown)").tolist()
+    if data.source.ballots and data.given.votes:
+        issues[corrections.VOTES] = crowds.written(data.given.votes, data.names)
     return dataclasses.replace(
         findings,
         label_issues=issues,
         example=data.source.example,
-        annotators=annotators,
-        known_wrong=(checked >= 0) & (codes >= 0) & (checked != codes),
         notes=list(dict.fromkeys([*notes, *findings.notes])),
     )

@@ -32,9 +32,10 @@ from trev_jax.runs.examples import Examples
 from trev_jax.runs.workdir import Workdir
 from trev_jax.training.predictor import NetworkPredictor, Predictor
 from trev_jax.training.state import Model
-from trev_jax.transition import accuracy, evidence, issues, sampling
+from trev_jax.transition import accuracy, consensus, crowd, evidence, issues, priors, sampling
 from trev_jax.transition.checks import Checks
 from trev_jax.transition.intervals import beats_chance
+from trev_jax.transition.priors import Prior
 from trev_jax.transition.sampling import Share
 
 
@@ -154,22 +155,32 @@ def learn(
     # On the method's own rows and posterior, so that the verdict is the one that it came to.
     doubts = judging.doubts(data.checks or Checks.of(data.labels), data.labels, result.posterior)
     checks = checks.as_corrections() if doubts else checks
-    judged, repaired = _label_issues(examples, result, posterior, checks)
+    prior = priors.prior(len(classes), setup.recipe.prior, setup.recipe.zeros)
+    chances = _true_classes(examples, result, posterior, prior)
+    repaired = None if result.repaired is None else chances
+    judged = _label_issues(examples, chances, checks)
     # The released columns keep their places.
     suggestions = {issues.SUGGESTION: judged.pop(issues.SUGGESTION)}
     judged = judged.assign(**(twins.columns() if twins else {}), **suggestions)
     judgement = judging.judge(judged, examples.codes, classes, checks, repaired)
     sample = checks.on(examples.learned)
-    interval = _interval(result, data, sample)
+    transition, interval = result.transition, _interval(result, data, sample)
+    voted, votes = None, examples.votes
+    # With several votes an example, the method's T is that of a consensus which is not reported.
+    revised = not (votes and votes.several)
+    if votes:
+        voted = consensus.summarise(votes, _certain(examples, checks).settle(chances), classes)
+        if not revised:
+            transition, interval = consensus.pooled(votes, chances, checks, prior)
     findings = Findings(
         title=examples.title,
         method=setup.method,
         seed=setup.seed,
         classes=[str(name) for name in classes.tolist()],
-        transition=result.transition,
+        transition=transition,
         label_issues=judged,
-        transition_initial=result.transition_initial,
-        slack=result.slack,
+        transition_initial=result.transition_initial if revised else None,
+        slack=result.slack if revised else None,
         transition_interval=interval,
         stages=trainer.stages,
         history=workdir.log.lines if workdir else (),
@@ -185,10 +196,11 @@ def learn(
         accuracy=_accuracy(result, data, sample),
         checked=judging.counts(checks, examples.codes),
         check_next=judgement.check_next,
+        consensus=voted,
     )
     about = {"parameters": {"method": setup.method}, "learners": result.facts.get("learners", {})}
     about |= findings.figures
-    classifier = Classifier(classes, featuriser, predictor, result.transition, interval, about)
+    classifier = Classifier(classes, featuriser, predictor, transition, interval, about)
     return Outcome(findings, classifier, data, result)
 
 
@@ -231,19 +243,31 @@ def _of_every_example(
     return whole
 
 
-def _label_issues(
-    examples: Examples, result: Result, posterior: np.ndarray, checks: Checks
-) -> tuple[pd.DataFrame, np.ndarray | None]:
-    """The list of issues, and every example's repaired posterior if the method made one."""
-    chances, repaired = issues.true_class(posterior, examples.codes, result.transition), None
+def _true_classes(
+    examples: Examples, result: Result, posterior: np.ndarray, prior: Prior
+) -> np.ndarray:
+    """The posterior given what was said about each example too, but not its own check."""
+    chances = issues.true_class(posterior, examples.heard, result.transition)
+    if examples.votes:
+        logits = np.log(np.maximum(posterior, 1e-30), dtype=np.float32, order="F")
+        chances = crowd.combine(examples.votes, prior, logits, chances).posterior
     if result.repaired is not None:
         chances[examples.learned] = result.repaired
-        repaired = chances.copy()
-    judged = issues.of_posterior(chances, examples.codes, examples.classes, checks)
+    return chances
+
+
+def _label_issues(examples: Examples, chances: np.ndarray, checks: Checks) -> pd.DataFrame:
+    judged = issues.of_posterior(chances.copy("K"), examples.codes, examples.classes, checks)
     vouched = (
         None if examples.checked is None else np.where(checks.classes < 0, examples.checked, -1)
     )
-    return issues.vouch(judged, vouched, examples.classes), repaired
+    return issues.vouch(judged, vouched, examples.classes)
+
+
+def _certain(examples: Examples, checks: Checks) -> Checks:
+    """The checked examples, and those that the user vouches for."""
+    vouched = -1 if examples.checked is None else examples.checked
+    return Checks.of(examples.codes, None, np.where(checks.classes < 0, vouched, checks.classes))
 
 
 def _interval(result: Result, data: NoisyData, checks: Checks) -> np.ndarray | None:
@@ -251,7 +275,7 @@ def _interval(result: Result, data: NoisyData, checks: Checks) -> np.ndarray | N
     if result.repaired is not None or not checks.drawn.any():
         return result.interval
     as_given = evidence.of_checks(data.labels, data.num_classes)
-    return sampling.including(sampling.transition(as_given, data.labels, checks), result.transition)
+    return sampling.including(sampling.of_labels(as_given, data.labels, checks), result.transition)
 
 
 def _accuracy(result: Result, data: NoisyData, checks: Checks) -> Share:

@@ -9,7 +9,7 @@ import scipy.linalg
 from ml_collections import ConfigDict
 
 from trev_jax.data import labels
-from trev_jax.data.user import audits, corrections, probabilities, source, tables
+from trev_jax.data.user import audits, corrections, probabilities, source, tables, votes
 from trev_jax.runs import classifier, scores
 
 
@@ -53,7 +53,7 @@ def evaluate(saved: Path, flags: ConfigDict, own_model: str | None, progress: bo
     layout = source.Layout.of(flags)
     if not path.is_dir():
         layout = dataclasses.replace(layout, label=layout.label or model.about.get("label") or "")
-    found = source.read(path, layout, progress)
+    found = votes.read(path, layout, progress)
     given = found.labels(flags.classes)
     # The model's classes come first, and then any that only the test labels have.
     names = np.array([str(name) for name in model.classes.tolist()], object)

@@ -24,7 +24,7 @@ from trev_jax.training import process
 from trev_jax.training.checkpoint import Checkpoints
 
 # Where the config and the data lie may change; their content is compared instead.
-_FILES = ("data.path", "data.corrections", "data.audit", "data.probabilities")
+_FILES = ("data.path", "data.corrections", "data.audit", "data.probabilities", "data.votes")
 _LOCATIONS = ("name", "data.dir", *_FILES)
 _OUTPUTS = ("checkpoints", "metrics.jsonl", storage.MODEL, *files.NAMES)
 

@@ -34,6 +34,26 @@ def calibrate(
     return scaled + np.float32(affine[1:]), matrix
 
 
+def against(logits: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """The logits at the temperature and biases under which fixed evidence is likeliest."""
+    logits = logits - logits.mean(1, keepdims=True)
+    logits -= logits.mean(0)
+    logits /= logits.std() + np.float32(1e-6)
+
+    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+        probs = likelihood.softmax(np.float32(point[0]) * logits + np.float32(point[1:]))
+        posterior, chance = evidence.update(probs, known)
+        probs -= posterior
+        pull = point / np.r_[100, np.full(len(point) - 1, tuned.CALIBRATION_DEVIATION**2)]
+        slope = np.r_[np.vdot(probs.T, logits.T), probs.sum(0)] + pull
+        return (point @ pull / 2 - np.log(chance).sum(dtype=float)) / len(known), slope / len(known)
+
+    start = np.r_[1.0, np.zeros(logits.shape[1])]
+    bounds = [(0, None), *[(None, None)] * logits.shape[1]]
+    best = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-7}).x
+    return np.float32(best[0]) * logits + np.float32(best[1:])
+
+
 def unmix(noisy_probs: np.ndarray, transition: np.ndarray) -> np.ndarray:
     """The logarithm of the g for which `g @ T` is about `noisy_probs`, by ridge regression."""
     ridged = transition.T @ transition + tuned.UNMIX_RIDGE * np.eye(len(transition))

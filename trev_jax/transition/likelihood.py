@@ -18,12 +18,14 @@ class Reading:
       transition: T, shrunk by the prior.
       posterior: (examples, classes), the true class given the features and the label.
       counts: The expected counts of (true class, given label).
+      evidence: What led to the posterior, if that is more than the labels through T.
     """
 
     logits: np.ndarray
     transition: np.ndarray
     posterior: np.ndarray
     counts: np.ndarray
+    evidence: np.ndarray | None = None
 
     @classmethod
     def of(cls, logits: np.ndarray, labels: np.ndarray, transition: np.ndarray) -> "Reading":

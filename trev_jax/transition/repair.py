@@ -35,16 +35,22 @@ class Belief:
       labels: The given labels.
       transition: T.
       prior: It holds T's known zeros.
+      known: The evidence of the votes, which then stands in for the labels through T.
     """
 
     logits: np.ndarray
     labels: np.ndarray
     transition: np.ndarray
     prior: Prior
+    known: np.ndarray | None = None
+
+    def evidence(self, rows: np.ndarray) -> np.ndarray:
+        if self.known is not None:
+            return self.known[rows]
+        return evidence.of_labels(self.labels[rows], self.transition, self.logits.dtype)
 
     def posterior(self, rows: np.ndarray) -> np.ndarray:
-        probs = likelihood.softmax(self.logits[rows])
-        return likelihood.posterior(probs, self.labels[rows], self.transition)
+        return evidence.posterior(likelihood.softmax(self.logits[rows]), self.evidence(rows))
 
     def terms(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The logits of Bayes' rule, and (3, rows, classes) that can mend them.
@@ -53,11 +59,11 @@ class Belief:
         Each is centred, and scaled by the prior deviation of its coefficient.
         """
         labels, classes = self.labels[rows], len(self.transition)
-        logs = np.log(self.transition + tuned.REPAIR_FLOOR / classes)
+        logs = np.log(self.evidence(rows) + tuned.REPAIR_FLOOR / classes)
         logits = self.logits[rows]
         # A model that is sure beyond all reason must not swamp the other terms.
         logits = np.maximum(logits - logits.max(1, keepdims=True), -tuned.WIDEST_GAP)
-        parts = logits, logs.T[labels], evidence.of_checks(labels, classes)
+        parts = logits, logs, evidence.of_checks(labels, classes)
         terms = np.stack(parts, dtype=np.float32)
         terms -= terms.mean(2, keepdims=True)
         start = terms[0] + terms[1] - np.float32(100) * self.prior.zeros.T[labels]
@@ -108,7 +114,7 @@ def conclude(
     if not checks.drawn.any():
         notes = unaided.notes if unaided.informed else ()
         return Conclusion(transition, sampling.including(unaided.interval, transition), notes)
-    interval = sampling.transition(repaired, belief.labels, checks) * ~belief.prior.zeros
+    interval = sampling.of_labels(repaired, belief.labels, checks) * ~belief.prior.zeros
     return Conclusion(transition, sampling.including(interval, transition), ())
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from trev_jax.transition import evidence, tuned
 from trev_jax.transition.checks import Checks
@@ -51,24 +52,31 @@ def share(chances: np.ndarray, drawn: np.ndarray, seen: np.ndarray) -> Share:
     return Share(value, (float(ends[0]), float(ends[1])))
 
 
-def transition(posterior: np.ndarray, labels: np.ndarray, checks: Checks) -> np.ndarray:
-    """The 90% interval of each entry of T, (2, classes, classes)."""
-    given, rest = labels[checks.drawn], 1 - checks.drawn.mean()
+def of_labels(posterior: np.ndarray, labels: np.ndarray, checks: Checks) -> np.ndarray:
+    """`transition` for one label a row."""
+    given = csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), posterior.shape)
+    return transition(posterior, given, checks)
+
+
+def transition(posterior: np.ndarray, votes: csr_array, checks: Checks) -> np.ndarray:
+    """The 90% interval of each entry of T, (2, classes, classes). `votes` has a row's counts."""
+    given, rest = votes[checks.drawn], 1 - checks.drawn.sum() / (votes.sum(1) > 0).sum()
     truth = evidence.of_checks(checks.classes[checks.drawn], posterior.shape[1])
-    if (checks.classes[checks.drawn] == given).all():
+    shown = truth.T @ given
+    if shown.trace() == shown.sum():
         return wilson(np.eye(posterior.shape[1]), endless(truth.sum(0)[:, None], rest))
-    errors = truth - posterior[checks.drawn]
+    errors, each = truth - posterior[checks.drawn], given.sum(1)[:, None]
     # The counts that a sample of this size would have on average.
-    counts = evidence.tally(posterior, labels) * (1 - rest) + evidence.tally(errors, given)
-    counts = np.maximum(counts, 0)
+    counts = np.maximum(posterior.T @ votes * (1 - rest) + errors.T @ given, 0)
     sizes = counts.sum(1, keepdims=True)
     shares = counts / np.maximum(sizes, 1e-9)
-    # To first order, a row moves the entry (i, j) by its error in class i, times [j is given] − T.
-    squares = evidence.tally(errors**2, given)
-    squares = squares * (1 - shares) ** 2 + (squares.sum(1, keepdims=True) - squares) * shares**2
-    low, high = _interval(shares, sizes, squares, rest)
+    # To first order, a row moves the entry (i, j) by its error in class i, times its labels j less
+    # T times all its labels.
+    squares = (errors**2).T @ given.power(2) - 2 * shares * ((errors**2 * each).T @ given)
+    squares += shares**2 * ((errors * each) ** 2).sum(0)[:, None]
+    # With several votes a row, the rows are the sample and not the votes.
+    low, high = _interval(shares, sizes / each.mean(), squares / each.mean() ** 2, rest)
     # What the sample never shows may never happen, whatever the model says.
-    shown = evidence.tally(truth, given)
     return np.stack([low * (shown > 0), np.where(shown < shown.sum(1, keepdims=True), high, 1)])
 
 

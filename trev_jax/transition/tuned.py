@@ -119,3 +119,24 @@ OVERTURNING = 0.05
 JOINING_RUNG, REHEARSING_TREES = 2, 30
 # An audit's intervals allow for this many errors of the model that the sample does not show.
 UNSEEN_ERRORS = 1.0
+
+# Several annotators: the steps of EM, and the votes that the crowd's rate counts for in one's own.
+CROWD_STEPS, CROWD_RATE_VOTES = 30, 4.0
+# Without features, the steps for each of an item's votes after the first.
+CROWD_STEPS_A_VOTE = 6
+# The prior on an annotator's T gets this share of its likeliest strength, which is looked for up to
+# this many votes an entry. Expected counts vary less than real ones, and so ask for too much.
+CROWD_STRENGTH, CROWD_STRONGEST = 0.5, 4.0
+# The most that the vote weighted by skill counts for in the consensus.
+CROWD_HEDGE = 0.5
+# Beside features, m votes on an item count as m / (1 + this · (m − 1)) independent ones.
+CROWD_CORRELATION = 0.25
+# The share of the items that need several annotators, for the votes to show their own noise.
+CROWD_OVERLAP = 1 / 3
+# How often logits are calibrated against the votes, and the annotators' Ts fitted anew.
+CROWD_ROUNDS = 2
+# The pairs of an annotator and a label that the repair may learn about.
+VIEW_PAIRS = 300
+# A pattern is named from this many votes. A guesser's kappa is below the second number, and a
+# habit is this share of one label.
+PATTERN_VOTES, GUESSING_SKILL, HABIT_SHARE = 10, 0.15, 0.95

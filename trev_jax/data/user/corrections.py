@@ -15,9 +15,9 @@ from trev_jax.data.user.source import Source
 from trev_jax.io import storage
 from trev_jax.transition.issues import SUGGESTION
 
-COLUMN, DRAW = "corrected_label", "audit_draw"
+COLUMN, DRAW, VOTES = "corrected_label", "audit_draw", "votes_cast"
 _OWN = ("index", "given_label", "predicted_label", "label_quality", "is_label_issue", COLUMN)
-_OTHERS = ("confidence", SUGGESTION, DRAW, *copies.COLUMNS)
+_OTHERS = ("confidence", SUGGESTION, DRAW, VOTES, *copies.COLUMNS)
 
 
 def carried_name(column: pd.Series) -> str:
@@ -100,13 +100,17 @@ def export(source: Source, given: labels.Labels, corrected: np.ndarray, out: Pat
     if out.exists():
         raise ValueError(f"{out} exists, and is never overwritten. Choose a new name.")
     changed = (corrected >= 0) & (corrected != given.codes)
-    column, right = source.roles["label"], given.classes[corrected[changed]]
+    # Data with votes has no labels yet, and gets the majority's.
+    final = np.where(changed, corrected, given.codes)
+    written = final >= 0 if source.ballots else changed
+    column, right = source.roles["label"], given.classes[final[written]]
     if source.path.is_dir():
-        _copy_pictures(source, dict(zip(np.flatnonzero(changed), right, strict=True)), out)
+        moves = dict(zip(np.flatnonzero(written), map(str, right), strict=True))
+        _copy_pictures(source, moves, out)
         return int(changed.sum())
     # As objects, since a new label may be longer than an array's text or outside its categories.
     new = column.to_numpy(object, copy=True)
-    new[changed] = right
+    new[written] = right
     if isinstance(source.whole, tables.Table):
         frame = source.whole.frame.copy()
         frame[column.name] = pd.Series(new, dtype=object)
@@ -114,6 +118,8 @@ def export(source: Source, given: labels.Labels, corrected: np.ndarray, out: Pat
             frame[column.name] = frame[column.name].astype(column.dtype)
         tables.write(out, dataclasses.replace(source.whole, frame=frame))
     elif out.suffix.lower() == ".npz":
+        if source.ballots:
+            raise ValueError("Votes are exported from a table or a folder. Read consensus.csv.")
         old, content = source.whole[str(column.name)], io.BytesIO()
         array = new.astype(str if old.dtype.kind in "SU" else old.dtype).reshape(old.shape)
         np.savez(content, **{**source.whole, str(column.name): array})

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from trev_jax.data import labels
+from trev_jax.data.ballots import Ballots
+from trev_jax.data.labels import Labels
 from trev_jax.data.user import arrays, pictures, tables
 from trev_jax.data.user.pictures import Pictures
 
@@ -27,11 +29,20 @@ class Layout:
     annotator: str = ""
     ignore: tuple[str, ...] = ()
     encoding: str = "utf-8"
+    item: str = ""
+    votes: str = ""
+    vote_columns: tuple[str, ...] = ()
+    unlabelled: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, flags: Any) -> Self:
         """From the config's `data` keys."""
         return cls(**{own.name: flags[own.name] for own in fields(cls)})
+
+    def columns(self, roles: Sequence[str], content: Sequence[str], path: Path) -> dict[str, str]:
+        """The column of a file's `content` for each of these roles that names one."""
+        named = {role: getattr(self, role) for role in roles}
+        return {role: tables.find(name, content, path) for role, name in named.items() if name}
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,8 @@ class Source:
         each under the name that it has in the data. A picture's id is its `file`.
       notes: What was passed over in reading.
       whole: All that a file holds, for writing it out again.
+      ballots: The votes on the examples, which then have no labels of their own.
+      unlabelled: The labels that stand for none.
     """
 
     path: Path
@@ -52,26 +65,39 @@ class Source:
     roles: dict[str, pd.Series]
     notes: Sequence[str] = ()
     whole: tables.Table | dict[str, np.ndarray] = field(default_factory=dict)
+    ballots: Ballots | None = None
+    unlabelled: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.inputs)
 
-    def labels(self, classes: Sequence[str] = ()) -> labels.Labels:
+    def labels(self, classes: Sequence[str] = ()) -> Labels:
         """The labels as class numbers. Text that is all numbers sorts as numbers do."""
-        column = self.roles["label"]
+        column = self.ballots.label if self.ballots else self.roles["label"]
         try:
-            if classes:
-                return labels.encode(column.astype("string"), classes)
-            found = labels.encode(column)
+            found = self._encode(column.astype("string") if classes else column, classes or None)
         except ValueError as error:
             where = "" if self.path.is_dir() else f", column {column.name!r}"
-            raise ValueError(f"{self.path}{where}: {error}") from None
+            raise ValueError(
+                f"{'The votes' if self.ballots else self.path}{where}: {error}"
+            ) from None
         numbers = pd.to_numeric(found.classes.astype(str), errors="coerce")
-        if np.isnan(numbers).any():
+        if classes or np.isnan(numbers).any():
             return found
-        order = np.argsort(numbers, kind="stable")
-        codes = np.append(np.argsort(order), -1)[found.codes].astype(np.int32)
-        return labels.Labels(codes, found.classes[order], found.notes)
+        return found.reordered(np.argsort(numbers, kind="stable"))
+
+    def _encode(self, column: pd.Series, classes: Any) -> Labels:
+        column = labels.without(column, self.unlabelled)
+        if self.ballots:
+            return replace(self.ballots, label=column).encode(classes)
+        found = labels.encode(column, classes)
+        if "annotator" not in self.roles:
+            return found
+        each, cast = np.arange(len(self)), found.codes >= 0
+        signed = Ballots(
+            pd.Index(self.roles.get("id", each)), each, self.roles["annotator"], column
+        )
+        return replace(found, votes=signed.numbered(cast, found.codes[cast], len(found.classes)))
 
     def example(self, index: int) -> np.ndarray | dict[str, str]:
         """One example as its owner knows it."""
@@ -93,19 +119,19 @@ class Source:
 
 def read(path: Path, layout: Layout, progress: bool = False) -> Source:
     """Reads labelled data."""
-    if _is_folder(path):
+    if is_folder(path):
         if any((layout.label, layout.id, layout.group, layout.annotator, layout.ignore)):
             raise ValueError(
                 f"{path} is a folder of pictures, which has no columns to name: each picture's "
                 "label is its subfolder."
             )
-        source = _folder(path, progress)
+        source = folder(path, progress)
         if source.roles["label"].isna().all():
             raise ValueError(f"{path} has no subfolders with pictures. Make one for each class.")
         return source
     named = {role: getattr(layout, role) for role in ("label", "id", "group", "annotator")}
     expected = [name for name in (*named.values(), *layout.ignore) if name]
-    whole, content = _open(
+    whole, content = open_file(
         path, expected if layout.label else [*expected, "label"], layout.encoding
     )
     if not layout.label:
@@ -115,19 +141,19 @@ def read(path: Path, layout: Layout, progress: bool = False) -> Source:
         named["label"] = usual[0]
     named = {role: tables.find(name, content, path) for role, name in named.items() if name}
     taken = [*named.values(), *(tables.find(name, content, path) for name in layout.ignore)]
-    return _source(path, whole, named, [name for name in content if name not in taken])
+    return assemble(path, whole, named, [name for name in content if name not in taken])
 
 
 def read_new(path: Path, layout: Layout, columns: Sequence[str], progress: bool = False) -> Source:
     """Reads data to predict. A table must have `columns`; the id is carried if it is there."""
-    if _is_folder(path):
-        return _folder(path, progress)
-    whole, content = _open(path, columns, layout.encoding)
+    if is_folder(path):
+        return folder(path, progress)
+    whole, content = open_file(path, columns, layout.encoding)
     names = np.array(list(content), object)
     (id_at,) = labels.locate([layout.id], names)
     named = {"id": names[id_at]} if id_at >= 0 else {}
     if not isinstance(whole, tables.Table):
-        return _source(path, whole, named, list(names))
+        return assemble(path, whole, named, list(names))
     roles = {role: whole.frame[name] for role, name in named.items()}
     return Source(path, as_named(whole.frame, columns), roles, whole.notes, whole)
 
@@ -140,13 +166,13 @@ def as_named(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
     return frame.rename(columns=known)
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     if not path.exists():
         raise ValueError(f"There is no file or folder {path}.")
     return path.is_dir()
 
 
-def _open(
+def open_file(
     path: Path, expected: Sequence[str], encoding: str
 ) -> tuple[tables.Table | dict[str, np.ndarray], list[str]]:
     """The file's content, and the names of its columns or arrays."""
@@ -164,7 +190,7 @@ def _open(
     )
 
 
-def _source(
+def assemble(
     path: Path, whole: tables.Table | dict[str, np.ndarray], named: dict[str, str], rest: list[str]
 ) -> Source:
     if isinstance(whole, tables.Table):
@@ -190,7 +216,7 @@ def _source(
     return Source(path, pictures.from_array(inputs) or inputs, roles, (), whole)
 
 
-def _folder(path: Path, progress: bool) -> Source:
+def folder(path: Path, progress: bool) -> Source:
     found, notes = pictures.from_folder(path, progress)
     files = [file.relative_to(path) for file in found.sources]
     label = pd.Series([file.parts[0] if len(file.parts) > 1 else None for file in files])

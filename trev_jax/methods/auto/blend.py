@@ -184,7 +184,7 @@ def _fit_all(challengers: Challengers, task: Task, channel: Channel) -> dict[str
     fitted = {}
     for name, make in challengers.items():
         if member := make(task):
-            noisy = member.fit_labels(channel.through(np.eye(task.num_classes)))
+            noisy = member.fit_labels(channel)
             # Holding a row out makes its label a little rarer. A learner that knows nothing else
             # is then wrong more often than chance, and its T̂ would turn that into being right.
             if intervals.beats_chance((noisy - noisy.mean(0)).argmax(1), channel.labels):

@@ -59,7 +59,7 @@ class Deep:
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
         stage = Stage("estimate", _soft_cross_entropy, self._recipe.estimate, keep="loss")
-        return self._fit(stage, channel.evidence, channel)
+        return self._fit(stage, channel.given, channel)
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         stage = Stage("initialise", _forward_loss, self._stretch(), keep="loss")

@@ -10,7 +10,8 @@ import numpy as np
 from trev_jax.data.dataset import NoisyData
 from trev_jax.training.predictor import Predictor
 from trev_jax.training.state import Model
-from trev_jax.transition import calibration, evidence, likelihood, tuned
+from trev_jax.transition import calibration, evidence, likelihood, readings, tuned
+from trev_jax.transition.likelihood import Verdict
 from trev_jax.transition.priors import Prior
 
 # Gives the posterior as it would be if the rows of a mask had not been checked.
@@ -24,6 +25,11 @@ class Channel:
     labels: np.ndarray
     transition: np.ndarray
     prior: Prior
+
+    @property
+    def given(self) -> np.ndarray:
+        """Soft labels that take what was said at its word."""
+        return evidence.of_checks(self.labels, len(self.transition))
 
     @property
     def evidence(self) -> np.ndarray:
@@ -58,6 +64,12 @@ class Channel:
         logits, transition = calibration.calibrate(logits, self.labels, self.transition, self.prior)
         return logits, self.through(transition)
 
+    def read(self, logits: np.ndarray, reading: str, revised: bool) -> tuple[Verdict, Self]:
+        """What out-of-fold clean logits say about the labels, and the channel to go on with."""
+        start = self.transition
+        verdict = readings.read(logits, self.labels, start, self.prior, reading, revised=revised)
+        return verdict, self.through(verdict.chosen.transition)
+
 
 class Learner(Protocol):
     """A classifier for each fold, and one for all rows. Each fit goes on from the last.
@@ -74,7 +86,7 @@ class Learner(Protocol):
         """The mask of the rows whose logits are out of fold, or True for all."""
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
-        """Fits evidence that takes every label as right."""
+        """Fits the labels as they are `given`."""
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         """Minimises the forward loss of the evidence. It may improve the channel on the way."""

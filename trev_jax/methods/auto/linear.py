@@ -52,7 +52,7 @@ class Linear:
         self._least = scatter[scatter >= 1e-6 * scatter.max()].min() / task.num_classes / 100
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
-        return self._fit("estimate", channel.evidence, True, self._penalty)
+        return self._fit("estimate", channel.given, True, self._penalty)
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         tried = []

@@ -4,9 +4,10 @@ import numpy as np
 
 from trev_jax.data.dataset import NoisyData
 from trev_jax.features import views
+from trev_jax.methods.auto import voted
 from trev_jax.methods.auto.learner import Channel, Learner
 from trev_jax.methods.base import Recipe, Result
-from trev_jax.transition import evidence, intervals, likelihood, priors, readings, repair
+from trev_jax.transition import evidence, intervals, likelihood, priors, repair
 from trev_jax.transition.checks import Checks
 
 
@@ -17,16 +18,15 @@ def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
     checks.refuse_ruled_out(labels, prior.zeros)
     # Rows that will teach in step 5 stay unseen until then, so that they can test what it learns.
     vouched = Checks.of(labels, None, np.where(checks.classes < 0, data.checked, -1))
-    channel = Channel(labels, np.eye(data.num_classes), prior)
+    channel = voted.channel(data, prior)
 
     def read(
         logits: np.ndarray, channel: Channel, revised: bool = False
-    ) -> tuple[likelihood.Verdict, np.ndarray]:
+    ) -> tuple[likelihood.Verdict, np.ndarray, Channel]:
         # Trusted rows may have been picked for looking wrong. So T is fitted to all rows alike,
         # and only then do their true classes replace their posteriors.
-        start = channel.transition
-        verdict = readings.read(logits, labels, start, prior, recipe.reading, revised=revised)
-        return verdict, vouched.settle(verdict.chosen.posterior)
+        verdict, channel = channel.read(logits, recipe.reading, revised)
+        return verdict, vouched.settle(verdict.chosen.posterior), channel
 
     # 1. Fit the given labels, and count T̂ where the classifier is surest.
     channel = channel.counted(learner.fit_labels(channel))
@@ -34,12 +34,12 @@ def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
 
     # 2. Fit the forward loss, which turns the noisy classifier into a clean one.
     # 3. Read T from its logits.
-    verdict, posterior = read(*learner.fit_evidence(channel))
+    verdict, posterior, channel = read(*learner.fit_evidence(channel))
 
     # 4. Revise: fit the posterior of the true class, and read T again.
     for _ in range(learner.revisions):
-        channel = channel.through(verdict.chosen.transition)
-        verdict, posterior = read(learner.fit_posterior(posterior, channel), channel, revised=True)
+        logits = learner.fit_posterior(posterior, channel)
+        verdict, posterior, channel = read(logits, channel, revised=True)
 
     found = intervals.conclude(verdict, labels, evidence.tally(posterior, labels), prior)
     clean, repaired = likelihood.softmax(verdict.chosen.logits), None
@@ -47,8 +47,9 @@ def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
 
     # 5. Learn from the checked rows what the mistakes look like.
     if checks := checks.verified(labels, clean)[0]:
-        belief = repair.Belief(verdict.chosen.logits, labels, verdict.chosen.transition, prior)
-        seen = views.of(data.inputs, data.raw)
+        chosen = verdict.chosen
+        belief = repair.Belief(chosen.logits, labels, chosen.transition, prior, chosen.evidence)
+        seen = [*views.of(data.inputs, data.raw), *([data.votes.view] if data.votes else [])]
         repaired = vouched.settle(repair.repair(belief, checks, seen))
         found = repair.conclude(belief, repaired, checks, found)
         before, posterior = posterior, checks.settle(repaired)

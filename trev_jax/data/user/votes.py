@@ -1,0 +1,169 @@
+"""A user's votes: in the data's own file, or in a file beside a table or a folder."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trev_jax.data import ballots, labels
+from trev_jax.data.ballots import Ballots
+from trev_jax.data.user import source, tables
+from trev_jax.data.user.source import Layout, Source
+
+
+def read(path: Path, layout: Layout, progress: bool = False) -> Source:
+    """Reads labelled data, with an example for each item if `layout` speaks of votes."""
+    if layout.votes:
+        found = _beside(path, layout, progress)
+    elif layout.item or layout.vote_columns:
+        found = _within(path, layout)
+    else:
+        found = source.read(path, layout, progress)
+        if isinstance(found.whole, tables.Table):
+            found = dataclasses.replace(found, notes=[*found.notes, *_hints(found.whole.frame)])
+    return dataclasses.replace(found, unlabelled=layout.unlabelled)
+
+
+def _hints(frame: pd.DataFrame) -> list[str]:
+    item, annotator = (ballots.usual(role, frame.columns) for role in ("item", "annotator"))
+    if item and annotator and frame[item].duplicated().mean() > 0.3:
+        return [f"Each row was taken for an example. If it is a vote, add --item {item}."]
+    return []
+
+
+def _within(path: Path, layout: Layout) -> Source:
+    if source.is_folder(path):
+        raise ValueError(f"{path} is a folder. Give its votes as a file, with --votes.")
+    whole, columns = source.open_file(path, _expected(layout), layout.encoding)
+    ignored = [tables.find(name, columns, path) for name in layout.ignore]
+    frame = _frame(whole).drop(columns=ignored, errors="ignore")
+    named = layout.columns(("id", "group"), columns, path)
+    cast, item, used, notes = _ballots(frame, path, layout, list(named.values()))
+    if item:
+        named.setdefault("id", item)
+    rest = [name for name in columns if name not in (item, *used, *ignored, *named.values())]
+    item_rows = ballots.distinct(frame[item])[0] if item else np.arange(len(frame))
+    if isinstance(whole, tables.Table):
+        by_item = frame.drop(columns=used).replace("", None).groupby(item_rows)
+        if varying := [name for name in rest if by_item[name].nunique().max() > 1]:
+            notes.append(
+                f"The columns {labels.listed(varying)} differ between an item's votes, so they "
+                "were not learned from."
+            )
+        rest = [name for name in rest if name not in varying]
+        whole = dataclasses.replace(whole, frame=by_item.first().drop(columns=varying))
+    else:
+        first = np.unique(item_rows, return_index=True)[1]
+        whole = {
+            name: array[first] if array.shape[:1] == item_rows.shape else array
+            for name, array in whole.items()
+            if name not in used
+        }
+    return _with(source.assemble(path, whole, named, rest), cast, notes)
+
+
+def _beside(path: Path, layout: Layout, progress: bool) -> Source:
+    file = Path(layout.votes)
+    if not file.is_file():
+        raise ValueError(f"There is no file of votes {file}.")
+    listed, _ = source.open_file(file, _expected(layout), layout.encoding)
+    cast, item, _, notes = _ballots(_frame(listed), file, layout, [])
+    if source.is_folder(path):
+        found = source.folder(path, progress)
+        if found.roles["label"].notna().any():
+            notes.append("The labels come from the votes, and not from the subfolders.")
+    else:
+        expected = [name for name in (layout.id, layout.group, *layout.ignore) if name]
+        whole, columns = source.open_file(path, expected, layout.encoding)
+        named = layout.columns(("id", "group"), columns, path)
+        same, label = labels.locate([item or "", cast.label.name], np.array(columns, object))
+        if same >= 0:
+            named.setdefault("id", columns[same])
+        taken = [*named.values(), *(tables.find(name, columns, path) for name in layout.ignore)]
+        if label >= 0 and columns[label] not in taken:
+            notes.append(f"The labels come from the votes, so {columns[label]!r} was not used.")
+            taken.append(columns[label])
+        found = source.assemble(path, whole, named, [own for own in columns if own not in taken])
+    if not item and len(cast.items) != len(found):
+        raise ValueError(
+            f"{file} has {len(cast.items):,} rows and {path} has {len(found):,} examples. Name the "
+            "column that says which example a row is about, with --item."
+        )
+    return _with(found, _matched(cast, found, by_id=bool(item)), notes)
+
+
+def _expected(layout: Layout) -> list[str]:
+    named = (layout.item, layout.annotator, layout.label, *layout.vote_columns)
+    return [name for name in named if name] or [*ballots.NAMES]
+
+
+def _frame(whole: tables.Table | dict[str, np.ndarray]) -> pd.DataFrame:
+    if isinstance(whole, tables.Table):
+        return whole.frame
+    columns = {name: array for name, array in whole.items() if array.ndim == 1}
+    size = max(map(len, columns.values()), default=0)
+    return pd.DataFrame({name: own for name, own in columns.items() if len(own) == size})
+
+
+def _ballots(
+    frame: pd.DataFrame, path: Path, layout: Layout, reserved: list[str]
+) -> tuple[Ballots, str | None, list[str], list[str]]:
+    """The votes, the column of their items, the columns of the votes themselves, and notes."""
+
+    def column(role: str) -> Any:
+        name = getattr(layout, role)
+        return tables.find(name, frame, path) if name else ballots.usual(role, frame.columns)
+
+    item, annotator, label = map(column, ballots.NAMES)
+    if not item and layout.votes and layout.id in frame:
+        item = layout.id
+    used, notes = [tables.find(name, frame, path) for name in layout.vote_columns], []
+    if not (used or label or annotator):
+        used = [name for name in frame if name not in (item, *reserved)]
+        notes.append(f"Each of the columns {labels.listed(used)} was read as one annotator.")
+    elif not used and not (item and label):
+        role = "label" if item else "item"
+        raise ValueError(
+            f"Name the votes' {role} column with --{role}. {path} has {labels.listed(frame, 30)}."
+        )
+    try:
+        if used:
+            items = frame[item] if item else frame.index.to_series()
+            cast = Ballots.of_columns(items, frame[used])
+            return dataclasses.replace(cast, label=cast.label.rename("label")), item, used, notes
+        if not annotator:
+            notes.append("No column names the annotators, so all count alike. See --annotator.")
+        who = frame[annotator] if annotator else pd.Series(None, frame.index, object)
+        cast = Ballots.of_rows(frame[item], who, frame[label])
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+    return cast, item, [name for name in (annotator, label) if name], notes
+
+
+def _matched(cast: Ballots, found: Source, by_id: bool) -> Ballots:
+    """The votes as votes on the examples, by their ids or else by their row numbers."""
+    if not by_id or "id" not in found.roles:
+        otherwise = ", or a value of the column that --id names"
+        return cast.by_row_number(len(found), found.path.name, otherwise)
+    ids = pd.Index(found.roles["id"].astype("string").fillna("").str.strip())
+    if ids.has_duplicates:
+        twice = labels.listed(ids[ids.duplicated()].unique(), 5)
+        raise ValueError(f"{found.path} has the ids {twice} twice, so votes cannot be matched.")
+    items = cast.items.astype(str)
+    places = labels.locate(items, ids.to_numpy(object))
+    if found.path.is_dir():
+        # A picture also answers to its file's name, with or without the suffix, if no other does.
+        items, files = items.str.replace("\\", "/"), [Path(own) for own in ids]
+        for known in (ids, [own.name for own in files], [own.stem for own in files]):
+            names = pd.Series(known).drop_duplicates(keep=False)
+            at = np.append(names.index, -1)[labels.locate(items, names.to_numpy(object))]
+            places = np.where(places >= 0, places, at)
+    return cast.about(ids, places, f"an id of {found.path.name}, such as {ids[0]!r}")
+
+
+def _with(found: Source, cast: Ballots, notes: list[str]) -> Source:
+    blank = pd.Series(None, range(len(found)), object, name=cast.label.name)
+    roles = found.roles | {"label": blank}
+    return dataclasses.replace(found, roles=roles, notes=[*found.notes, *notes], ballots=cast)

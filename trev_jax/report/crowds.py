@@ -1,0 +1,66 @@
+"""What the files, the page and the screen say about votes and their annotators."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trev_jax.io import spreadsheet
+from trev_jax.transition.consensus import Consensus
+from trev_jax.transition.votes import Votes
+
+_MOST_NAMED, _MOST_SHOWN, _NEEDIEST = 20, 100, 12
+
+
+def files(found: Consensus) -> dict[str, str]:
+    """The content of each file, by its name."""
+    frames = {
+        "consensus.csv": found.labels.reset_index(),
+        "annotators.csv": found.annotators.reset_index(),
+        "annotator_confusions.csv": found.confusions,
+    }
+    return {name: spreadsheet.to_csv(frame) for name, frame in frames.items()}
+
+
+def figures(found: Consensus) -> dict[str, Any]:
+    """The entry `crowd` of `results.json`."""
+    labels, annotators = found.labels, found.annotators.sort_values("labels", ascending=False)
+    voted = labels[labels["votes"] > 0]
+    patterns = annotators[annotators["pattern"] != ""].groupby("pattern").groups
+    return {
+        "votes": int(labels["votes"].sum()),
+        "annotators": len(annotators),
+        "differ_from_majority": int((voted["label"] != voted["majority_label"]).sum()),
+        "patterns": {
+            name: {"count": len(who), "annotators": who[:_MOST_NAMED].astype(str).tolist()}
+            for name, who in patterns.items()
+        },
+    }
+
+
+def written(votes: Votes, classes: Sequence[str]) -> list[str]:
+    """Each item's votes as text, such as `cat: 2, dog: 1`."""
+    counts = votes.counts
+    cells = [f"{classes[c]}: {n:.0f}" for c, n in zip(counts.indices, counts.data, strict=True)]
+    return [", ".join(cells[a:b]) for a, b in zip(counts.indptr, counts.indptr[1:], strict=False)]
+
+
+def page(found: Consensus) -> Mapping[str, Any]:
+    """What the page shows: annotators with a pattern and then the worst, and the neediest items."""
+    ranked = found.annotators.assign(plain=found.annotators["pattern"] == "")
+    ranked = ranked.sort_values(["plain", "accuracy_high"], kind="stable").head(_MOST_SHOWN)
+    errors = found.confusions[found.confusions["true_class"] != found.confusions["given_label"]]
+    commonest = errors.sort_values("votes").groupby("annotator").tail(1).set_index("annotator")
+    rows = ranked.join(commonest[commonest["votes"] >= 2]).reset_index()
+    neediest = found.labels.nsmallest(_NEEDIEST, "vote_priority").reset_index()
+    return {
+        **figures(found),
+        "several": bool(np.any(found.labels["votes"] > 1)),
+        "rows": _records(rows),
+        "neediest": _records(neediest),
+    }
+
+
+def _records(frame: pd.DataFrame) -> list[Any]:
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")

@@ -1,0 +1,100 @@
+"""Judging votes without training a model: alone, or with another model's probabilities."""
+
+import dataclasses
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from trev_jax.data import labels as label_codes
+from trev_jax.runs import from_probabilities, judging, probability_checks
+from trev_jax.runs.from_probabilities import NoiseEstimate
+from trev_jax.transition import (
+    consensus,
+    crowd,
+    evidence,
+    intervals,
+    issues,
+    likelihood,
+    probabilities,
+    repair,
+    sampling,
+    tuned,
+)
+from trev_jax.transition.checks import Checks
+from trev_jax.transition.consensus import Consensus
+from trev_jax.transition.intervals import Conclusion
+from trev_jax.transition.priors import Prior
+from trev_jax.transition.votes import Votes
+
+# Below this many items with several votes, the votes alone say little about who is right.
+_FEW_ITEMS = 30
+
+
+def judge(
+    given: label_codes.Labels,
+    pred_probs: ArrayLike | None,
+    checks: Checks,
+    prior: Prior,
+    reading: str = "auto",
+) -> tuple[NoiseEstimate, Consensus, Checks]:
+    """The findings on the majority labels, the consensus, and the checks as they were taken."""
+    votes, codes, names = given.votes, given.codes, given.classes
+    assert votes
+    checks.refuse_ruled_out(codes, prior.zeros)
+    rows, views = np.flatnonzero(codes >= 0), []
+    if pred_probs is None:
+        fit, unaided, notes = crowd.fit(votes, prior), None, _too_thin(votes)
+    else:
+        probs = from_probabilities.checked(pred_probs, len(codes), names)
+        fit, unaided = _with_probabilities(votes, probs, prior, reading)
+        notes = [
+            *probability_checks.notes(probs, codes, names),
+            *(unaided.notes if unaided else ()),
+        ]
+        views = list(probabilities.views(probs, rows))
+    doubts = judging.doubts(checks, codes, fit.posterior)
+    checks, posterior = checks.as_corrections() if doubts else checks, fit.posterior
+
+    if taught := checks.on(rows):
+        counted = prior.report(evidence.tally(posterior[rows], codes[rows]))
+        belief = repair.Belief(fit.logits[rows], codes[rows], counted, prior, fit.evidence[rows])
+        posterior[rows] = repair.repair(belief, taught, [*views, votes.on(rows).view])
+    transition, interval = consensus.pooled(votes, posterior, checks, prior)
+    if not checks.drawn.any() and (unaided or (pred_probs is None and not votes.several)):
+        interval = sampling.including((unaided or intervals.ignorance(prior)).interval, transition)
+    judged = issues.of_posterior(posterior.copy(), codes, names, checks)
+    share, check_next, warnings = judging.judge(
+        judged, codes, names, checks, posterior if taught else None
+    )
+    notes = [*given.notes, *notes, *doubts]
+    alone = (checks.classes < 0) & (pred_probs is None)
+    found = consensus.summarise(votes, checks.settle(posterior), names, alone)
+    estimate = NoiseEstimate(
+        names, transition, interval, judged, (*notes, *warnings), *share, check_next
+    )
+    return estimate, dataclasses.replace(found, notes=tuple(notes)), checks
+
+
+def _with_probabilities(
+    votes: Votes, probs: np.ndarray, prior: Prior, reading: str
+) -> tuple[crowd.Fit, Conclusion | None]:
+    """The fit; and what the probabilities say of all labels, if the votes are too thin to."""
+    logits = np.log(probs + tuned.LOG_FLOOR / probs.shape[1], dtype=np.float32, order="F")
+    if votes.overlap:
+        return crowd.combine(votes, prior, logits, crowd.fit(votes, prior).posterior), None
+    labels = votes.majority
+    rows = np.flatnonzero(labels >= 0)
+    found, candidates, _ = probabilities.judge(probs, rows, labels[rows], prior, reading)
+    logits[rows] = candidates.dense(probs.shape[1])
+    start = issues.true_class(likelihood.softmax(logits), labels, found.transition)
+    return crowd.combine(votes, prior, logits, start), found
+
+
+def _too_thin(votes: Votes) -> list[str]:
+    shared = int((votes.opinions > 1).sum())
+    if shared >= min(_FEW_ITEMS, len(votes.items)):
+        return []
+    return [
+        f"Only {shared:,} items have votes from several annotators, so who is right cannot be "
+        "known yet, and the probabilities are guesses. Add votes, features or an audit."
+    ]
