@@ -100,7 +100,10 @@ def pooled(
 
 def _named(numbers: np.ndarray, classes: np.ndarray) -> np.ndarray:
     names = classes[numbers]
-    return names if (numbers >= 0).all() else np.where(numbers >= 0, names.astype("O"), None)
+    if (numbers < 0).any():
+        names = names.astype(object)
+        names[numbers < 0] = None
+    return names
 
 
 def _confusions(model: Annotators) -> pd.DataFrame:

@@ -95,7 +95,7 @@ def repair(belief: Belief, checks: Checks, views: Sequence[View] = ()) -> np.nda
 
     posterior = np.empty(belief.logits.shape, np.float32, "F")
     for part in np.array_split(
-        np.arange(size), 1 + size * max(posterior.shape[1], 25) // _CHUNK_CELLS
+        np.arange(size), 1 + size * max(len(belief.transition), 25) // _CHUNK_CELLS
     ):
         (start, terms), total = belief.terms(part), first * belief.posterior(part)
         seen = {design: design(part) for design in {fit.design for _, fit in kept}}

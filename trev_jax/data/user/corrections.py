@@ -105,7 +105,7 @@ def export(source: Source, given: labels.Labels, corrected: np.ndarray, out: Pat
     written = final >= 0 if source.ballots else changed
     column, right = source.roles["label"], given.classes[final[written]]
     if source.path.is_dir():
-        moves = dict(zip(np.flatnonzero(written), map(str, right), strict=True))
+        moves = dict(zip(np.flatnonzero(written).tolist(), map(str, right), strict=True))
         _copy_pictures(source, moves, out)
         return int(changed.sum())
     # As objects, since a new label may be longer than an array's text or outside its categories.
