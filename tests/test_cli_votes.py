@@ -67,6 +67,9 @@ def test_votes_alone_with_an_audit(capsys):
 
 def test_a_model_from_votes_beside_a_table(capsys):
     trev("fit table.csv --votes votes.csv --model linear --workdir one")
+    WIDE.to_csv("wide.csv", index=False)
+    trev("evaluate one table.csv --votes wide.csv")
+    assert "Accuracy against the true classes" in capsys.readouterr().out
     trev("predict one table.csv --out predicted.csv")
     assert (rows("predicted.csv")["predicted_label"].str.lstrip("'") == NAMES[TRUTH]).mean() > 0.88
     assert (rows("one/consensus.csv")["label"].str.lstrip("'") == NAMES[TRUTH]).mean() > 0.95
@@ -111,12 +114,17 @@ def test_every_layout_gives_the_same_votes():
     VOTES.assign(item=NUMBERS["item"]).to_csv("rows.csv", index=False)
     VOTES.set_axis(["song", "who", "said"], axis=1).to_csv("named.csv", index=False)
     np.savez("arrays.npz", X=X)
+    TABLE.rename(columns={"item": "song"}).to_csv("songs.csv", index=False)
+    VOTES.rename(columns={"item": "song"}).to_csv("on_songs.csv", index=False)
+    VOTES.assign(item=NUMBERS["item"]).sample(frac=1).to_csv("shuffled.csv", index=False)
     named = {"item": "Song", "annotator": "who", "label": "said", "id": "item"}
     for path, layout in (
         ("wide.csv", {"item": "item"}),
         ("table.csv", {"votes": "wide.csv"}),
         ("table.csv", {"votes": "bare.parquet"}),
         ("table.csv", {"votes": "named.csv", **named}),
+        ("songs.csv", {"votes": "on_songs.csv"}),
+        ("shuffled.csv", {"item": "item"}),
         ("arrays.npz", {"votes": "rows.csv"}),
     ):
         assert cast(path, **layout)[0] == expected, layout
@@ -160,6 +168,7 @@ def test_a_label_column_beside_votes_is_no_feature():
         ("table.csv --votes votes.csv --id x", "must be an id of table.csv"),
         ("short.csv --votes votes.csv", "must be a row number"),
         ("table.csv --item item", "'x' holds"),
+        ("votes.csv --item item --group annotator", "cannot describe items"),
         (". --item item", "is a folder"),
     ],
 )

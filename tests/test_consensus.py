@@ -1,6 +1,7 @@
 """`consensus`, and the estimator with votes."""
 
 import tracemalloc
+import warnings
 
 import crowds
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from trev_jax import TRevisionClassifier, consensus
+from trev_jax import TRevisionClassifier, consensus, estimate_noise
 from trev_jax.transition import crowd, tuned
 
 X, TRUTH = crowds.blobs()
@@ -81,6 +82,8 @@ def test_every_way_of_writing_the_votes_gives_the_same():
         wide,
         wide.reset_index(),
         wide.to_numpy(),
+        VOTES.pivot(index="item", columns="annotator"),
+        VOTES.set_index("item", drop=False),
         VOTES.sample(frac=1, random_state=0),
         VOTES.set_axis(["task", "Worker", "label"], axis=1),
         VOTES.set_index(["item", "annotator"]),
@@ -159,10 +162,43 @@ def test_the_estimator_learns_from_votes(model, method, each):
 def test_a_careless_annotators_labels_count_for_less():
     one = VOTES[::4]
     wrong = one["label"].to_numpy() != TRUTH
-    signed = TRevisionClassifier("linear").fit(X, None, votes=one).label_issues_
+    signed = TRevisionClassifier("linear").fit(X, votes=one).label_issues_
     plain = TRevisionClassifier("linear").fit(X, one["label"]).label_issues_
     missed = [(issues["is_label_issue"] != wrong).sum() for issues in (signed, plain)]
     assert missed[0] < 0.8 * missed[1]
+
+
+@pytest.mark.parametrize("right", [1.0, 0.85])
+def test_names_that_mean_nothing_change_next_to_nothing(right):
+    alike = dict.fromkeys(map(str, range(100)), right * crowds.EYE + (1 - right) / 3)
+    one = crowds.votes(TRUTH, 1, matrices=alike)
+    quality = consensus(one, PROBS).probabilities[range(900), one["label"]]
+    plain = estimate_noise(one["label"], PROBS).label_issues
+    assert ((quality < 0.5) != plain["is_label_issue"]).sum() <= 5
+
+
+def test_poor_probabilities_do_not_spoil_many_weak_votes():
+    weak = crowds.votes(TRUTH, 9, matrices=dict.fromkeys("abcdefghijkl", 0.34 * crowds.EYE + 0.22))
+    alone = accuracy(consensus(weak))
+    for probs in (np.full((900, 3), 1 / 3), softmax(crowds.blobs(apart=0.4)[0], axis=1)):
+        with warnings.catch_warnings(action="ignore"):
+            assert accuracy(consensus(weak, probs)) > alone - 0.015
+
+
+def test_rules_that_give_one_label_or_abstain():
+    rng, targets = np.random.default_rng(0), np.array([0, 1, 2, 0, 1, 2, 0, 0, 0])
+    fires = rng.random((900, 9)) < np.where(TRUTH[:, None] == targets, 0.5, 0.05)
+    voted = fires.any(1)
+    found = consensus(np.where(fires, targets, np.nan)[voted])
+    assert (
+        accuracy(found, truth=TRUTH[voted]) > accuracy(found, "majority_label", TRUTH[voted]) + 0.03
+    )
+
+
+def test_a_shuffled_table_of_votes_goes_with_its_rows():
+    wide = pd.DataFrame(VOTES.pivot(index="item", columns="annotator", values="label").to_numpy())
+    order = np.random.default_rng(0).permutation(900)
+    assert accuracy(consensus(wide.iloc[order], PROBS[order]), truth=TRUTH[order]) > 0.95
 
 
 def test_an_audit_shows_a_mistake_that_the_crowd_shares():
@@ -201,6 +237,8 @@ def test_checked_items_expose_a_majority_that_colludes():
     [
         ({"votes": VOTES.drop(columns="annotator")}, "no column 'annotator'"),
         ({"votes": VOTES.set_axis(["id", "who", "said"], axis=1)}, "'id' holds"),
+        ({"votes": VOTES[:8].set_axis(["item", "who", "said"], axis=1)}, "items repeat|holds"),
+        ({"votes": VOTES.assign(label=[[1]] * 3600)}, "holds lists"),
         ({"votes": [1, 2, 3]}, "must be a data frame"),
         ({"votes": VOTES[:0]}, "None of the votes"),
         ({"votes": VOTES.assign(item=None)}, "names no item"),

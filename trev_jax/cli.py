@@ -25,7 +25,12 @@ _DATA_FLAGS = (
     ("label", "data.label", "COLUMN", "the label column; not for a folder of pictures"),
     ("id", "data.id", "COLUMN", "an id to carry into the output"),
     ("classes", "data.classes", "A,B", "every class, if some are absent or differ only in case"),
-    ("unlabelled", "data.unlabelled", "A,B", "labels that stand for none, such as NA or -1"),
+    (
+        "unlabelled",
+        "data.unlabelled",
+        "A,B",
+        "labels that stand for none, as in --unlabelled=-1,NA",
+    ),
     ("encoding", "data.encoding", "NAME", "the table's encoding, if it is not UTF-8"),
     ("annotator", "data.annotator", "COLUMN", "who gave each label; a careless one counts less"),
     ("item", "data.item", "COLUMN", "in a file of votes, the example that each is about"),

@@ -104,7 +104,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
     def fit(
         self,
         X: Any,
-        y: ArrayLike | None,
+        y: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         trusted: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
@@ -143,7 +143,8 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         if votes is None:
             labels = label_codes.encode(y, self.classes)
         else:
-            labels = ballots.of_frame(votes).by_row_number(X.shape[0], "X").encode(self.classes)
+            cast = ballots.of_frame(votes, X.shape[0]).by_row_number(X.shape[0], "X")
+            labels = cast.encode(self.classes)
         codes = labels.codes
         vouched = np.zeros(len(codes), bool) if trusted is None else np.asarray(trusted)
         if vouched.dtype != bool or (codes[vouched] < 0).any():
@@ -208,6 +209,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         saved = classifier.load(Path(path), model)
         loaded = cls(saved.predictor.model).set_params(**saved.about["parameters"])
         loaded._adopt(saved)
+        loaded.consensus_ = None
         if "n_features_in_" in saved.about:
             loaded.n_features_in_ = saved.about["n_features_in_"]
         if "feature_names_in_" in saved.about:

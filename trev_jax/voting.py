@@ -39,11 +39,11 @@ def consensus(
     Raises:
       ValueError: If the votes cannot be read, or the other arguments do not fit them.
     """
-    cast = ballots.of_frame(votes)
     if pred_probs is None:
-        cast = cast.sorted()
+        cast = ballots.of_frame(votes).sorted()
     else:
-        cast = cast.by_row_number(len(np.atleast_1d(pred_probs)), "pred_probs")
+        size = len(np.atleast_1d(pred_probs))
+        cast = ballots.of_frame(votes, size).by_row_number(size, "pred_probs")
     given = cast.encode(classes)
     sampled, picked = (
         label_codes.beside(_by_position(own, cast.items, name), given, name)

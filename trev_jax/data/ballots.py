@@ -48,7 +48,7 @@ class Ballots:
                 "Votes need the columns item, annotator and label, or a column for each of several "
                 f"annotators. These have {labels.listed(columns) or 'no other column'}."
             )
-        _refuse_if_no_votes(columns.columns, cast)
+        _refuse_if_no_votes(columns.columns, cast, repeated=len(items) < 0.7 * len(row))
         label, who = pd.concat(cast), columns.columns.repeat([len(own) for own in cast])
         return cls(items, row[label.index], pd.Series(who), label)
 
@@ -107,13 +107,24 @@ def usual(role: str, columns: Sequence[Any]) -> Any:
     return next((names[at] for at in labels.locate(NAMES[role], names) if at >= 0), None)
 
 
-def of_frame(votes: Any) -> Ballots:
-    """From a data frame with a row a vote, or from any table with a column an annotator."""
+def of_frame(votes: Any, rows: int | None = None) -> Ballots:
+    """From a data frame with a row a vote, or from any table with a column an annotator.
+
+    Such a table that names no items and has `rows` rows goes by position, like the features.
+    """
     if not isinstance(votes, pd.DataFrame) and np.ndim(votes) != 2:
         raise ValueError("votes must be a data frame with the columns item, annotator and label.")
     frame = pd.DataFrame(votes)
+    if isinstance(frame.columns, pd.MultiIndex):  # As `pivot` leaves them.
+        frame = frame.set_axis(frame.columns.get_level_values(-1), axis=1)
+    if frame.columns.has_duplicates:
+        raise ValueError(
+            f"votes has the column {frame.columns[frame.columns.duplicated()][0]!r} twice."
+        )
     if any(usual(role, frame.index.names) is not None for role in NAMES):
-        frame = frame.reset_index()
+        frame = frame.reset_index([name for name in frame.index.names if name not in frame])
+    elif len(frame) == rows:
+        frame = frame.reset_index(drop=True)
     item, annotator, label = found = [usual(role, frame.columns) for role in NAMES]
     if None not in found:
         return Ballots.of_rows(frame[item], frame[annotator], frame[label])
@@ -129,9 +140,15 @@ def of_frame(votes: Any) -> Ballots:
 
 def distinct(column: pd.Series, sort: bool = False) -> tuple[np.ndarray, pd.Index]:
     """Each cell's position among the distinct ones, or -1 if it is blank. Text is trimmed."""
-    codes, values = pd.factorize(column)
+    try:
+        codes, values = pd.factorize(column)
+    except TypeError:
+        raise ValueError(
+            f"The column {column.name!r} holds lists, and not one value a cell."
+        ) from None
     if not is_numeric_dtype(values):
-        values = pd.Index([v.strip() or None if isinstance(v, str) else v for v in values.tolist()])
+        tidy = [v.strip() or None if isinstance(v, str) else v for v in values.tolist()]
+        values = pd.Index(tidy, tupleize_cols=False)
     merged, values = pd.factorize(values, sort=sort)
     return np.append(merged, -1)[codes], values
 
@@ -147,15 +164,18 @@ def _blank(column: pd.Series) -> np.ndarray:
     return distinct(column)[0] < 0
 
 
-def _refuse_if_no_votes(names: pd.Index, cast: list[pd.Series]) -> None:
-    """Refuses a column of ids or text among the annotators: most of its values are its own."""
+def _refuse_if_no_votes(names: pd.Index, cast: list[pd.Series], repeated: bool) -> None:
+    """Refuses a column whose values are mostly its own, and items that are mostly `repeated`."""
     each = [{labels.key(str(value)) for value in own.unique()} for own in cast]
     users = pd.Series([value for own in each for value in own]).value_counts().to_dict()
-    for name, own in zip(names, each, strict=True):
-        alone = sum(users[value] == 1 for value in own)
-        if alone > max(len(own) / 2, 5):
-            raise ValueError(
-                f"The votes were read as a column an annotator, but {name!r} holds {alone:,} "
-                "values that no other column has. Leave it out, or call it item if it names the "
-                "items. A table with a row a vote has the columns item, annotator and label."
-            )
+    alone = {name: sum(users[v] == 1 for v in own) for name, own in zip(names, each, strict=True)}
+    odd = [
+        name for name, own in zip(names, each, strict=True) if alone[name] > max(len(own) / 2, 5)
+    ]
+    if odd or repeated:
+        cause = f"{odd[0]!r} holds values that no other column has" if odd else "the items repeat"
+        raise ValueError(
+            f"The votes were read as a column an annotator, but {cause}. Such a table may have "
+            "only one other column, called item. One with a row a vote needs the columns item, "
+            "annotator and label. On the command line, --item, --annotator and --label name others."
+        )

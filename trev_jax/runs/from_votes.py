@@ -81,7 +81,7 @@ def _with_probabilities(
     """The fit; and what the probabilities say of all labels, if the votes are too thin to."""
     logits = np.log(probs + tuned.LOG_FLOOR / probs.shape[1], dtype=np.float32, order="F")
     if votes.overlap:
-        return crowd.combine(votes, prior, logits, crowd.fit(votes, prior).posterior), None
+        return crowd.combine(votes, prior, logits, probs), None
     labels = votes.majority
     rows = np.flatnonzero(labels >= 0)
     found, candidates, _ = probabilities.judge(probs, rows, labels[rows], prior, reading)
@@ -95,6 +95,6 @@ def _too_thin(votes: Votes) -> list[str]:
     if shared >= min(_FEW_ITEMS, len(votes.items)):
         return []
     return [
-        f"Only {shared:,} items have votes from several annotators, so who is right cannot be "
+        f"Few items ({shared:,}) have votes from several annotators, so who is right cannot be "
         "known yet, and the probabilities are guesses. Add votes, features or an audit."
     ]

@@ -152,6 +152,9 @@ def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None,
     if flags.probabilities:
         path, names = Path(flags.probabilities), [str(name) for name in given.classes.tolist()]
         table, columns, notes = probabilities.read(path, names, len(found), flags.encoding)
+        if found.ballots and not flags.votes:
+            first = labels.listed(found.ballots.items[:3])
+            notes.append(f"The rows of {path.name} were taken to be the items {first} and so on.")
         given = given if columns == names else found.labels(columns)
     audited, corrected = Checks.of(given.codes), None
     if flags.audit:

@@ -11,6 +11,7 @@ from ml_collections import ConfigDict
 from trev_jax.data import labels
 from trev_jax.data.user import audits, corrections, probabilities, source, tables, votes
 from trev_jax.runs import classifier, scores
+from trev_jax.transition import crowd, evidence, priors
 
 
 def write(
@@ -51,7 +52,7 @@ def evaluate(saved: Path, flags: ConfigDict, own_model: str | None, progress: bo
     """Scores a saved model on the noisy labels of the data that the `data` keys describe."""
     model, path = classifier.load(saved, own_model), Path(flags.path)
     layout = source.Layout.of(flags)
-    if not path.is_dir():
+    if not (path.is_dir() or layout.votes or layout.vote_columns or layout.item):
         layout = dataclasses.replace(layout, label=layout.label or model.about.get("label") or "")
     found = votes.read(path, layout, progress)
     given = found.labels(flags.classes)
@@ -69,5 +70,10 @@ def evaluate(saved: Path, flags: ConfigDict, own_model: str | None, progress: bo
         inputs = source.as_named(inputs, model.featuriser.columns)
     posterior, on_cells = model.posterior(inputs, progress)
     transition = scipy.linalg.block_diag(model.transition, np.eye(len(unknown)))
+    if given.votes and given.votes.overlap:
+        # The model's T is that of single votes, and a majority errs less.
+        prior, rows = priors.prior(len(given.classes)), given.codes >= 0
+        likely = crowd.fit(given.votes, prior).posterior[rows]
+        transition = prior.report(evidence.tally(likely, given.codes[rows]))
     score = scores.score(given.codes, posterior.argmax(axis=1), audited, transition)
     return dataclasses.replace(score, notes=(*found.notes, *notes, *on_cells, *score.notes))

@@ -152,7 +152,9 @@ def _patterns(
     pairs, sizes = model.votes.pairs, model.totals.sum(1)
     pattern, about = np.full((2, len(sizes)), "", object)
     right, luck = model.right / sizes, model.lucky / sizes
-    barely = right < luck + tuned.GUESSING_SKILL * (1 - luck)
+    # Where one class is rare, everyone's kappa is low.
+    least = min(tuned.GUESSING_SKILL, np.quantile(model.skill, 0.8) / 3)
+    barely = right < luck + least * (1 - luck)
     pattern[barely & (at_best < (1 + luck) / 2) & (at_best > luck - 0.1)] = GUESSES
     for who, first, second in _swaps(confusions):
         pattern[who], about[who] = SWAPS, f"{classes[first]}, {classes[second]}"

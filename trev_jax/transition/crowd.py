@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize_scalar
-from scipy.special import gammaln
+from scipy.special import expit, gammaln, logit
 
 from trev_jax.transition import calibration, evidence, likelihood, tuned
 from trev_jax.transition.priors import Prior
@@ -92,11 +93,19 @@ class Annotators:
         best = minimize_scalar(surprise, bounds=ends, method="bounded", options={"xatol": 0.05})
         return tuned.CROWD_STRENGTH * float(np.exp(best.x))
 
-    def columns(self, strength: float) -> np.ndarray:
-        """(pairs, classes): the column of each pair's label in its annotator's T."""
-        pairs = self.votes.pairs
-        means = self._means(pairs.annotator, pairs.label)
-        return (self.counts + strength * means) / (self.totals[pairs.annotator] + strength)
+    def columns(
+        self, strength: float, annotator: np.ndarray | None = None, label: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The columns of these labels in these annotators' Ts. By default those of the pairs."""
+        pairs, counts, classes = self.votes.pairs, self.counts, self.votes.num_classes
+        if annotator is None or label is None:
+            annotator, label = pairs.annotator, pairs.label
+        else:
+            known = pd.Index(pairs.annotator * classes + pairs.label)
+            places = known.get_indexer(annotator * classes + label)
+            counts = counts[places] * (places >= 0)[:, None]
+        means = self._means(annotator, label)
+        return (counts + strength * means) / (self.totals[annotator] + strength)
 
     def transitions(self) -> np.ndarray:
         """Every annotator's whole T, (annotators, classes, classes)."""
@@ -122,62 +131,107 @@ class Fit(NamedTuple):
     posterior: np.ndarray
 
 
-def fit(
-    votes: Votes, prior: Prior, logits: np.ndarray | None = None, start: np.ndarray | None = None
-) -> Fit:
-    """Finds every annotator's T and the true classes together, by expectation-maximisation.
-
-    Args:
-      votes: The votes.
-      prior: It holds the confusions that nobody makes.
-      logits: (items, classes), of the true class given the features. Without them every item has
-        the same prior, the classes' shares.
-      start: A first posterior. By default it is the shares of the votes.
-    """
-    pairs, voted = votes.pairs, np.float32(votes.sizes > 0)
-    ruled_out = np.float32(40) * prior.zeros.T[pairs.label]
-    posterior = _weighted_vote(votes, np.ones(len(votes.names)), 1e-9) if start is None else start
-    steps = tuned.CROWD_STEPS
-    if logits is None:
-        # With few votes an item many Ts explain them alike, and EM drifts among those.
-        beyond_one = votes.opinions.sum() / voted.sum() - 1
-        steps = min(steps, round(tuned.CROWD_STEPS_A_VOTE * max(beyond_one, 1)))
-    for step in range(steps):
-        annotators = Annotators.of(votes, posterior)
-        if step % _STEPS_A_SEARCH == 0 or step == 2:
-            strength = annotators.strength()
-        columns = np.log(annotators.columns(strength), dtype="f4") - ruled_out
-        logs = np.asfortranarray(pairs.matrix @ columns)
-        shares = np.log(voted @ posterior + 1, dtype="f4")
-        posterior = likelihood.softmax(logs + (shares if logits is None else logits))
-
-    # People err together, which the model denies. With features, the votes therefore count for
-    # less. Without, the model is hedged with its plainest rival.
-    skill = annotators.skill
-    further = _effective_votes(votes, skill)[:, None] - 1
-    if logits is not None:
-        known = likelihood.softmax(logs / (1 + np.float32(tuned.CROWD_CORRELATION) * further))
-        return Fit(logits, known, evidence.posterior(likelihood.softmax(logits), known))
-    hedge = np.float32(tuned.CROWD_HEDGE) * further / (1 + further)
-    posterior += hedge * (_weighted_vote(votes, skill, 0.1 * posterior) - posterior)
-    known = likelihood.softmax(np.log(posterior) - shares)
-    return Fit(np.broadcast_to(shares, known.shape), known, posterior)
+def fit(votes: Votes, prior: Prior) -> Fit:
+    """Finds every annotator's T and the true classes together, from the votes alone."""
+    start = _weighted_vote(votes, np.ones(len(votes.names)), 1e-9)
+    return _fit(votes, prior, None, start)
 
 
 def combine(votes: Votes, prior: Prior, logits: np.ndarray, start: np.ndarray) -> Fit:
-    """`fit` with a model's logits, which are calibrated against the votes if those overlap.
+    """`fit` together with a model's logits of the true class, best made out of fold.
 
-    One vote an item cannot tell a flat model from noisy votes. The logits then stay as they are,
-    and `start` is their posterior under one T for all. If it doubts no label, neither does this.
+    If the votes overlap, the logits are calibrated against them. One vote an item cannot tell a
+    flat model from noisy votes. The logits then stay as they are, and `start` must be their
+    posterior under one T for all. It stands for every annotator who does not clearly differ.
     """
-    if not votes.overlap:
-        if start[np.arange(len(start)), votes.majority][votes.sizes > 0].min() > 1 - 1e-6:
-            return Fit(logits, np.where(votes.sizes[:, None] > 0, start, 1), start)
-        return fit(votes, prior, logits, start)
-    found = fit(votes, prior, np.zeros_like(logits) + np.log(start.mean(0) + 1e-6), start)
-    for _ in range(tuned.CROWD_ROUNDS):
-        found = fit(votes, prior, calibration.against(logits, found.evidence), found.posterior)
-    return found
+    if votes.overlap:
+        alone = fit(votes, prior)
+        return _fit(votes, prior, calibration.against(logits, alone.evidence), alone.posterior)
+    own, voted = (votes.sizes > 1).astype(np.float32), votes.sizes > 0
+    if start[np.arange(len(start)), votes.majority][voted].min() < 1 - 1e-6:
+        differs = _chance_of_differing(votes, prior, logits, start)[votes.pairs.annotator]
+        own = np.maximum(own, votes.pairs.matrix @ np.float32(differs)).clip(0, 1)
+    posterior = start
+    if own.any():
+        posterior = start + own[:, None] * (_fit(votes, prior, logits, start).posterior - start)
+    logs = np.log(np.maximum(posterior, 1e-30)) - np.log(likelihood.softmax(logits))
+    return Fit(logits, likelihood.softmax(logs).astype(np.float32), posterior)
+
+
+def _fit(votes: Votes, prior: Prior, logits: np.ndarray | None, start: np.ndarray) -> Fit:
+    weight = 0.0 if logits is None else _explained(logits)
+    # With few votes an item and weak features many Ts explain them alike, and EM drifts.
+    beyond_one = votes.opinions.sum() / (votes.sizes > 0).sum() - 1
+    few = min(tuned.CROWD_STEPS, tuned.CROWD_STEPS_A_VOTE * max(beyond_one, 1))
+    steps = round(few + weight * (tuned.CROWD_STEPS - few))
+    annotators, logs, shares = _maximise(votes, prior, logits, start, steps)
+
+    # People err together, which the model denies. So it is hedged with its plainest rival, and
+    # the better the features are, the less further votes count against them.
+    further = _effective_votes(votes, annotators.skill)[:, None] - 1
+    hedge = np.float32(tuned.CROWD_HEDGE * (1 - weight)) * further / (1 + further)
+    alone = likelihood.softmax(logs + shares)
+    alone += hedge * (_weighted_vote(votes, annotators.skill, 0.1 * alone) - alone)
+    worth = 1 / (1 + np.float32(tuned.CROWD_CORRELATION * weight**2) * further)
+    known = likelihood.softmax(worth * (np.log(alone) - shares))
+    if logits is None:
+        return Fit(np.broadcast_to(shares, known.shape), known, alone)
+    return Fit(logits, known, evidence.posterior(likelihood.softmax(logits), known))
+
+
+def _maximise(
+    votes: Votes, prior: Prior, logits: np.ndarray | None, posterior: np.ndarray, steps: int
+) -> tuple[Annotators, np.ndarray, np.ndarray]:
+    """The steps of EM. The arrays are the logarithms of the evidence and of the class sizes."""
+    pairs, voted = votes.pairs, np.float32(votes.sizes > 0)
+    ruled_out = np.float32(40) * prior.zeros.T[pairs.label]
+    for step in range(steps):
+        annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
+        if step % _STEPS_A_SEARCH == 0 or step == 2:
+            strength = annotators.strength()
+        columns = np.log(annotators.columns(strength), dtype="f4")
+        # A rule has one label, and its opinion lies in whether it votes at all.
+        fires = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
+        columns[pairs.rule] = np.log(fires / (1 - fires))
+        logs = np.asfortranarray(pairs.matrix @ (columns - ruled_out))
+        if pairs.rule.any():
+            logs += voted[:, None] * np.log(1 - fires, dtype="f4").sum(0)
+        shares = np.log(sizes, dtype="f4")
+        posterior = likelihood.softmax(logs + (shares if logits is None else logits))
+    return annotators, logs, shares
+
+
+def _explained(logits: np.ndarray) -> float:
+    """The share of the classes' variance that calibrated logits explain, from 0 to 1."""
+    probs = likelihood.softmax(logits)
+    shares = probs.mean(0, dtype=float)
+    return float(probs.var(0, dtype=float).sum() / max(1 - shares @ shares, 1e-9))
+
+
+def _chance_of_differing(
+    votes: Votes, prior: Prior, logits: np.ndarray, start: np.ndarray
+) -> np.ndarray:
+    """For each annotator, the probability that a T of their own beats one for all.
+
+    The evidence is the likelihood of held-out votes. How many differ is learned from all of them.
+    """
+    probs, gains = likelihood.softmax(logits), np.zeros(len(votes.names))
+    fold = np.random.default_rng(0).integers(tuned.CROWD_FOLDS, size=len(votes.item))
+    for held in (fold == number for number in range(tuned.CROWD_FOLDS)):
+        if held.all():
+            continue
+        rest = votes.among(~held)
+        annotators = _maximise(rest, prior, logits, start, _STEPS_A_SEARCH)[0]
+        item, who, label = votes.item[held], votes.annotator[held], votes.label[held]
+        pooled = prior.estimate(evidence.tally(annotators.counts, rest.pairs.label))
+        own, shared = annotators.columns(annotators.strength(), who, label), pooled.T[label]
+        ratio = ((probs[item] * own).sum(1) + 1e-3) / ((probs[item] * shared).sum(1) + 1e-3)
+        gains += np.bincount(who, np.log(ratio), len(gains))
+    share = 0.5
+    for _ in range(100):
+        chances = expit(gains + logit(share))
+        share = max(chances.sum() / (len(gains) + tuned.CROWD_ALIKE), 1e-9)
+    return np.where(chances > 0.01, chances, 0)
 
 
 def _effective_votes(votes: Votes, skill: np.ndarray) -> np.ndarray:

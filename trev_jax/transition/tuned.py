@@ -129,12 +129,14 @@ CROWD_STEPS_A_VOTE = 6
 CROWD_STRENGTH, CROWD_STRONGEST = 0.5, 4.0
 # The most that the vote weighted by skill counts for in the consensus.
 CROWD_HEDGE = 0.5
-# Beside features, m votes on an item count as m / (1 + this · (m − 1)) independent ones.
-CROWD_CORRELATION = 0.25
+# Beside perfect features, m votes on an item count as m / (1 + this · (m − 1)) independent ones.
+CROWD_CORRELATION = 0.6
 # The share of the items that need several annotators, for the votes to show their own noise.
 CROWD_OVERLAP = 1 / 3
-# How often logits are calibrated against the votes, and the annotators' Ts fitted anew.
-CROWD_ROUNDS = 2
+# With fewer: the folds that test whether an annotator differs, and how many are assumed not to.
+CROWD_FOLDS, CROWD_ALIKE = 4, 3.0
+# An annotator with this many votes, all for one label, is taken for a rule.
+RULE_VOTES = 30
 # The pairs of an annotator and a label that the repair may learn about.
 VIEW_PAIRS = 300
 # A pattern is named from this many votes. A guesser's kappa is below the second number, and a

@@ -23,12 +23,14 @@ class Pairs(NamedTuple):
       matrix: (items, pairs). One annotator's votes on one item share a weight of 1, since a
         second look is no second opinion.
       of_annotator: (annotators, pairs), which sums an array over each annotator's pairs.
+      rule: (pairs,), the mask of those whose annotator has many votes and no other label.
     """
 
     annotator: np.ndarray
     label: np.ndarray
     matrix: csr_array
     of_annotator: csr_array
+    rule: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,11 @@ class Votes:
         kept = place[self.item] >= 0
         cast = place[self.item[kept]], self.annotator[kept], self.label[kept]
         return type(self)(*cast, items, self.names, self.num_classes)
+
+    def among(self, kept: np.ndarray) -> Self:
+        """The votes of this mask, on the same items."""
+        cast = self.item[kept], self.annotator[kept], self.label[kept]
+        return type(self)(*cast, self.items, self.names, self.num_classes)
 
     @functools.cached_property
     def counts(self) -> csr_array:
@@ -103,4 +110,5 @@ class Votes:
         matrix = csr_array((weight.astype(np.float32), (self.item, pair)), shape)
         whose, label = np.divmod(keys, self.num_classes)
         ones = np.ones(len(keys), np.float32), (whose, np.arange(len(keys)))
-        return Pairs(whose, label, matrix, csr_array(ones, (people, len(keys))))
+        rule = (np.bincount(whose)[whose] == 1) & (np.bincount(pair) >= tuned.RULE_VOTES)
+        return Pairs(whose, label, matrix, csr_array(ones, (people, len(keys))), rule)

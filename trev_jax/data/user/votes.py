@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,6 +33,15 @@ def _hints(frame: pd.DataFrame) -> list[str]:
     return []
 
 
+class _Read(NamedTuple):
+    """A file's votes, the column of their items, those of the votes themselves, and notes."""
+
+    ballots: Ballots
+    item: str | None
+    used: list[str]
+    notes: list[str]
+
+
 def _within(path: Path, layout: Layout) -> Source:
     if source.is_folder(path):
         raise ValueError(f"{path} is a folder. Give its votes as a file, with --votes.")
@@ -41,43 +50,69 @@ def _within(path: Path, layout: Layout) -> Source:
     frame = _frame(whole).drop(columns=ignored, errors="ignore")
     named = layout.columns(("id", "group"), columns, path)
     cast, item, used, notes = _ballots(frame, path, layout, list(named.values()))
+    if twice := {item, *named.values()} & {*used}:
+        raise ValueError(
+            f"The column {labels.listed(twice)} is about votes, and cannot describe items."
+        )
     if item:
         named.setdefault("id", item)
     rest = [name for name in columns if name not in (item, *used, *ignored, *named.values())]
     item_rows = ballots.distinct(frame[item])[0] if item else np.arange(len(frame))
-    if isinstance(whole, tables.Table):
-        by_item = frame.drop(columns=used).replace("", None).groupby(item_rows)
-        if varying := [name for name in rest if by_item[name].nunique().max() > 1]:
-            notes.append(
-                f"The columns {labels.listed(varying)} differ between an item's votes, so they "
-                "were not learned from."
-            )
-        rest = [name for name in rest if name not in varying]
-        whole = dataclasses.replace(whole, frame=by_item.first().drop(columns=varying))
-    else:
+    # Items that are row numbers keep their order, which is that of any probabilities.
+    numbers = pd.RangeIndex(len(cast.items)).get_indexer(
+        pd.to_numeric(cast.items.astype(object), errors="coerce")
+    )
+    if np.array_equal(np.sort(numbers), np.arange(len(numbers))):
+        cast, item_rows = cast.about(cast.items[numbers.argsort()], numbers), numbers[item_rows]
+    if isinstance(whole, dict) and any(whole[name].ndim > 1 for name in rest):
         first = np.unique(item_rows, return_index=True)[1]
         whole = {
             name: array[first] if array.shape[:1] == item_rows.shape else array
             for name, array in whole.items()
             if name not in used
         }
-    return _with(source.assemble(path, whole, named, rest), cast, notes)
+        return _with(source.assemble(path, whole, named, rest), cast, notes)
+    by_item = frame.drop(columns=used).replace("", None).groupby(item_rows)
+    if varying := [name for name in rest if _varies(frame[name], item_rows)]:
+        notes.append(
+            f"The columns {labels.listed(varying)} differ between an item's votes, so they were "
+            "not learned from."
+        )
+    table = whole if isinstance(whole, tables.Table) else tables.Table(frame)
+    table = dataclasses.replace(table, frame=by_item.first().drop(columns=varying))
+    rest = [name for name in rest if name not in varying]
+    return _with(source.assemble(path, table, named, rest), cast, notes)
+
+
+def _varies(column: pd.Series, item_rows: np.ndarray) -> bool:
+    cells = column.map(repr, "ignore") if column.dtype == object else column.replace("", None)
+    return bool(cells.groupby(item_rows).nunique().max() > 1)
 
 
 def _beside(path: Path, layout: Layout, progress: bool) -> Source:
     file = Path(layout.votes)
     if not file.is_file():
         raise ValueError(f"There is no file of votes {file}.")
-    listed, _ = source.open_file(file, _expected(layout), layout.encoding)
-    cast, item, _, notes = _ballots(_frame(listed), file, layout, [])
+    listed = _frame(source.open_file(file, _expected(layout), layout.encoding)[0])
     if source.is_folder(path):
-        found = source.folder(path, progress)
+        found, (cast, item, _, notes) = (
+            source.folder(path, progress),
+            _ballots(listed, file, layout, []),
+        )
         if found.roles["label"].notna().any():
             notes.append("The labels come from the votes, and not from the subfolders.")
     else:
         expected = [name for name in (layout.id, layout.group, *layout.ignore) if name]
         whole, columns = source.open_file(path, expected, layout.encoding)
         named = layout.columns(("id", "group"), columns, path)
+        shared = [own for own in listed if own in columns and ballots.usual("label", [own]) is None]
+        if not (layout.item or ballots.usual("item", listed.columns)) and (
+            len(shared) == 1 or named.get("id") in shared
+        ):
+            layout = dataclasses.replace(
+                layout, item=named["id"] if named.get("id") in shared else shared[0]
+            )
+        cast, item, _, notes = _ballots(listed, file, layout, [])
         same, label = labels.locate([item or "", cast.label.name], np.array(columns, object))
         if same >= 0:
             named.setdefault("id", columns[same])
@@ -91,7 +126,12 @@ def _beside(path: Path, layout: Layout, progress: bool) -> Source:
             f"{file} has {len(cast.items):,} rows and {path} has {len(found):,} examples. Name the "
             "column that says which example a row is about, with --item."
         )
-    return _with(found, _matched(cast, found, by_id=bool(item)), notes)
+    if item and "id" in found.roles:
+        return _with(found, _by_id(cast, found), notes)
+    if not isinstance(found.whole, dict) or path.is_dir():
+        notes.append(f"The votes were matched to {path.name} by row number. See --id and --item.")
+    otherwise = ", or a value of the column that --id names"
+    return _with(found, cast.by_row_number(len(found), path.name, otherwise), notes)
 
 
 def _expected(layout: Layout) -> list[str]:
@@ -107,18 +147,12 @@ def _frame(whole: tables.Table | dict[str, np.ndarray]) -> pd.DataFrame:
     return pd.DataFrame({name: own for name, own in columns.items() if len(own) == size})
 
 
-def _ballots(
-    frame: pd.DataFrame, path: Path, layout: Layout, reserved: list[str]
-) -> tuple[Ballots, str | None, list[str], list[str]]:
-    """The votes, the column of their items, the columns of the votes themselves, and notes."""
-
+def _ballots(frame: pd.DataFrame, path: Path, layout: Layout, reserved: list[str]) -> _Read:
     def column(role: str) -> Any:
         name = getattr(layout, role)
         return tables.find(name, frame, path) if name else ballots.usual(role, frame.columns)
 
     item, annotator, label = map(column, ballots.NAMES)
-    if not item and layout.votes and layout.id in frame:
-        item = layout.id
     used, notes = [tables.find(name, frame, path) for name in layout.vote_columns], []
     if not (used or label or annotator):
         used = [name for name in frame if name not in (item, *reserved)]
@@ -132,21 +166,20 @@ def _ballots(
         if used:
             items = frame[item] if item else frame.index.to_series()
             cast = Ballots.of_columns(items, frame[used])
-            return dataclasses.replace(cast, label=cast.label.rename("label")), item, used, notes
+            return _Read(
+                dataclasses.replace(cast, label=cast.label.rename("label")), item, used, notes
+            )
         if not annotator:
             notes.append("No column names the annotators, so all count alike. See --annotator.")
         who = frame[annotator] if annotator else pd.Series(None, frame.index, object)
         cast = Ballots.of_rows(frame[item], who, frame[label])
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
-    return cast, item, [name for name in (annotator, label) if name], notes
+    return _Read(cast, item, [name for name in (annotator, label) if name], notes)
 
 
-def _matched(cast: Ballots, found: Source, by_id: bool) -> Ballots:
-    """The votes as votes on the examples, by their ids or else by their row numbers."""
-    if not by_id or "id" not in found.roles:
-        otherwise = ", or a value of the column that --id names"
-        return cast.by_row_number(len(found), found.path.name, otherwise)
+def _by_id(cast: Ballots, found: Source) -> Ballots:
+    """The votes as votes on the examples, whose ids the items are."""
     ids = pd.Index(found.roles["id"].astype("string").fillna("").str.strip())
     if ids.has_duplicates:
         twice = labels.listed(ids[ids.duplicated()].unique(), 5)

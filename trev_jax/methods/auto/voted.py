@@ -74,7 +74,7 @@ class Voted(Channel):
 
     def after(self, found: crowd.Fit) -> Self:
         transition = self.prior.estimate(evidence.tally(found.posterior, self.labels))
-        return replace(self, transition=transition, known=found.evidence)
+        return replace(self, transition=transition)
 
     def read(self, logits: np.ndarray, reading: str, revised: bool) -> tuple[Verdict, Self]:
         found = crowd.combine(self.votes, self.prior, logits, self.alone)
