@@ -38,7 +38,7 @@ def run(way: str, name: str, case: Case, size: int, seed: int) -> tuple[list[flo
     inputs, truth, labels = case.split.inputs, case.split.truth, case.labels
     checked, model = (
         sample(case, size * (way != "none"), seed),
-        TRevisionClassifier(random_state=seed),
+        TRevisionClassifier(random_state=seed, classes=np.arange(truth.max() + 1)),
     )
     if way == "worst":
         checked = (

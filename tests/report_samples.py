@@ -80,6 +80,7 @@ def full(classes, rows=500, **changes):
         for stage in stages
         for epoch in range(1, stage["epochs"] + 1)
     ]
+    few = names[:12]
     fields = {
         "classes": classes,
         "transition": found,
@@ -93,7 +94,7 @@ def full(classes, rows=500, **changes):
         "scores": {"test_accuracy": 0.9876, "transition_error": 0.05},
         "example": lambda index: np.full((8, 8, 1), index % 256, np.uint8),
         "consensus": consensus(
-            pd.DataFrame(names[rng.integers(size, size=(99, size))], columns=names)
+            pd.DataFrame(few[rng.integers(len(few), size=(99, len(few)))], columns=few)
         ),
         "notes": [f"The class {classes[0]} has few examples."],
     }

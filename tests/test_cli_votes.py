@@ -165,7 +165,7 @@ def test_a_label_column_beside_votes_is_no_feature():
         ("votes.csv --id item --annotator annotator", "--item"),
         ("votes.csv --item nothing", "no column 'nothing'"),
         ("table.csv --votes nothing.csv", "no file of votes"),
-        ("table.csv --votes votes.csv --id x", "must be an id of table.csv"),
+        ("table.csv --votes votes.csv --id x", "twice, so votes cannot be matched"),
         ("short.csv --votes votes.csv", "must be a row number"),
         ("table.csv --item item", "'x' holds"),
         ("votes.csv --item item --group annotator", "cannot describe items"),

@@ -35,6 +35,7 @@ def test_the_consensus_is_nearly_as_good_as_the_true_matrices_allow():
 def test_without_its_priors_it_is_dawid_and_skene(monkeypatch):
     monkeypatch.setattr(tuned, "CROWD_STRENGTH", 1e-9)
     monkeypatch.setattr(tuned, "CROWD_HEDGE", 0.0)
+    monkeypatch.setattr(tuned, "RULE_VOTES", np.inf)
     said = np.zeros((900, 9, 3))
     said[VOTES["item"], pd.factorize(VOTES["annotator"])[0], VOTES["label"]] = 1
     posterior = said.sum(1) / 4

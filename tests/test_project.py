@@ -63,7 +63,7 @@ LAYERS = (
     {"methods"},
     {"config"},
     {"runs"},
-    {"estimator", "evaluation", "noise_estimate", "scoring"},
+    {"estimator", "evaluation", "noise_estimate", "scoring", "voting"},
     {"bound", "presets", "settings", "spreadsheet"},
     {"cli", "main", "sweep", "__init__"},
 )
@@ -110,7 +110,14 @@ def test_only_the_list_of_methods_imports_auto():
 
 def test_the_public_names():
     promised = {"TRevisionClassifier", "estimate_noise", "losses", "train_and_evaluate"}
-    promised |= {"default_config", "load_config", "load_data", "noisy_scorer", "evaluate"}
+    promised |= {
+        "default_config",
+        "load_config",
+        "load_data",
+        "noisy_scorer",
+        "evaluate",
+        "consensus",
+    }
     assert set(trev_jax.__all__) == promised <= set(dir(trev_jax))
     assert all(getattr(trev_jax, name).__name__.endswith(name) for name in promised)
     assert not hasattr(trev_jax, "absent")

@@ -183,7 +183,7 @@ def _maximise(
     votes: Votes, prior: Prior, logits: np.ndarray | None, posterior: np.ndarray, steps: int
 ) -> tuple[Annotators, np.ndarray, np.ndarray]:
     """The steps of EM. The arrays are the logarithms of the evidence and of the class sizes."""
-    pairs, voted = votes.pairs, np.float32(votes.sizes > 0)
+    pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
     ruled_out = np.float32(40) * prior.zeros.T[pairs.label]
     for step in range(steps):
         annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
