@@ -5,6 +5,7 @@ import tempfile
 
 import chex
 import jax
+import pytest
 
 # Before JAX starts. The default is then 8 devices; tests that pass `devices` use fewer.
 jax.config.update("jax_platforms", "cpu")
@@ -17,3 +18,15 @@ if "TREV_TEST_CACHE" not in os.environ:
 os.environ["JAX_COMPILATION_CACHE_DIR"] = os.environ["TREV_TEST_CACHE"]
 jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium")
+    if chromium is None:
+        pytest.skip("chromium is not on the PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )

@@ -1,7 +1,6 @@
 import base64
 import io
 import re
-import shutil
 
 import crowds
 import numpy as np
@@ -11,18 +10,6 @@ from report_samples import HOSTILE, full, minimal
 
 from trev_jax import consensus
 from trev_jax.report import curves, page, pictures
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium")
-    if chromium is None:
-        pytest.skip("chromium is not on the PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(
-            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
-        )
 
 
 @pytest.fixture
@@ -37,6 +24,8 @@ def show(browser, tmp_path):
     def show(findings):
         path.write_bytes(page.render(findings).encode())
         tab.goto(path.as_uri())
+        assert tab.locator("#initial, #slack, #training").filter(visible=True).count() == 0
+        tab.click("#specialists summary")
         return tab
 
     yield show

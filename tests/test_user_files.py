@@ -89,7 +89,10 @@ def test_a_named_encoding_is_used(tmp_path):
         ("a.csv", CLEAN.replace("b,", "b,x,"), "line 3 has 6 cells and the header has 5"),
         ("a.csv", CLEAN + "e,1\n", "line 6 has 2 cells"),
         ("a.csv", CLEAN.replace("price", "weight"), "two columns called 'weight'"),
-        ("a.xlsx", "PK", "Save a spreadsheet as CSV"),
+        ("a.xlsx", "PK", "cannot be read as .xlsx"),
+        ("a.ods", "PK", "Save another kind of spreadsheet"),
+        ("a.csv.gz", "text", "cannot be unpacked"),
+        ("a.jsonl", '{"id": 1}\n{"id"', "line 2 is no JSON"),
         ("a.parquet", "text", "cannot be read as Parquet"),
         ("a.npz", "text", "cannot be read as .npz"),
     ],
@@ -187,7 +190,7 @@ def test_folders_without_classes_are_refused(tmp_path):
     for part in ("train", "test"):
         (tmp_path / part / "cat").mkdir(parents=True)
         Image.new("L", (4, 4)).save(tmp_path / part / "cat/a.png")
-    with pytest.raises(ValueError, match="'test', 'train', which are no classes"):
+    with pytest.raises(ValueError, match="'test', 'train' of .* are splits"):
         source.read(tmp_path, source.Layout())
     with pytest.raises(ValueError, match="no subfolders with pictures"):
         source.read(tmp_path / "train/cat", source.Layout())

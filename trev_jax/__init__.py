@@ -4,6 +4,7 @@ Each name is imported at its first use, since JAX and scikit-learn take seconds 
 """
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     from trev_jax.runs.experiment import load_data
     from trev_jax.scoring import noisy_scorer
     from trev_jax.voting import consensus
+
+# JAX would take three quarters of a GPU at once, and leave no room for a second process.
+if not {"XLA_PYTHON_CLIENT_MEM_FRACTION", "XLA_CLIENT_MEM_FRACTION"} & os.environ.keys():
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 __all__ = [
     "TRevisionClassifier",

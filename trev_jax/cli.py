@@ -20,6 +20,8 @@ from trev_jax.io import storage, terminal
 if TYPE_CHECKING:
     from ml_collections import ConfigDict
 
+_SEPARATOR = "the mark between a table's cells, or tab, if it is not found by itself"
+_CORRECTIONS = "what review.html saves, or a list of issues with corrected_label filled in"
 # Flag, the config key that it sets, what it takes, and its help.
 _DATA_FLAGS = (
     ("label", "data.label", "COLUMN", "the label column; not for a folder of pictures"),
@@ -32,6 +34,7 @@ _DATA_FLAGS = (
         "labels that stand for none, as in --unlabelled=-1,NA",
     ),
     ("encoding", "data.encoding", "NAME", "the table's encoding, if it is not UTF-8"),
+    ("separator", "data.separator", "MARK", _SEPARATOR),
     ("annotator", "data.annotator", "COLUMN", "who gave each label; a careless one counts less"),
     ("item", "data.item", "COLUMN", "in a file of votes, the example that each is about"),
     ("votes", "data.votes", "FILE", "votes on the examples of DATA, in place of its labels"),
@@ -45,12 +48,7 @@ _RUN_FLAGS = (
     ("categorical", "data.categorical", "A,B", "columns whose numbers are codes of categories"),
     ("group", "data.group", "COLUMN", "rows that share this value are related: one patient, say"),
     ("decimal", "data.decimal", "MARK", "the decimal mark, if the numbers do not tell"),
-    (
-        "corrections",
-        "data.corrections",
-        "FILE",
-        "a label_issues.csv with corrected_label filled in",
-    ),
+    ("corrections", "data.corrections", "FILE", _CORRECTIONS),
     ("encoder", "data.encoder", "NAME", "another encoder: a folder, or a name on huggingface.co"),
     ("image-size", "data.image_size", "PIXELS", "the side to which pictures are resized"),
     ("model", "model.name", "NAME", "auto (default), linear, mlp, or on pixels lenet or resnet18"),
@@ -70,7 +68,7 @@ _PROBABILITIES = (
     "another model's out-of-fold probabilities, in place of training: a table with a column named "
     "for each class, or an .npy with the classes in sorted order",
 )
-_DATA = "a .csv, .tsv, .parquet or .npz file, or a folder with a subfolder of pictures a class"
+_DATA = "a .csv, .tsv, .jsonl, .xlsx, .parquet or .npz, or a folder of pictures by class"
 _STATUS_TOO_WRONG = 3
 
 
@@ -83,13 +81,7 @@ def check(arguments: argparse.Namespace) -> None:
       trev check loans.csv --label status --probabilities out_of_fold.csv
       trev check votes.csv --item task --annotator worker --label answer
     """
-    results = _run(arguments)
-    listed = Path(results["workdir"], "label_issues.csv")
-    print(
-        f"To correct labels, fill in corrected_label in label_issues.csv, then run trev fit "
-        f"or trev export with --corrections {listed}"
-    )
-    _gate(results, arguments.max_wrong)
+    _gate(_run(arguments), arguments.max_wrong)
 
 
 def fit(arguments: argparse.Namespace) -> None:
@@ -163,6 +155,7 @@ def predict(arguments: argparse.Namespace) -> None:
         all_classes=arguments.all_classes,
         id_column=arguments.id,
         encoding=arguments.encoding,
+        separator=arguments.separator,
         own_model=arguments.model,
         progress=terminal.shows_bars(),
     )
@@ -175,16 +168,28 @@ def export(arguments: argparse.Namespace) -> None:
     example:
       trev export loans.csv --label status --corrections round1/label_issues.csv --out fixed.csv
     """
-    from trev_jax.runs import own_data
+    from trev_jax.runs import user_data
 
-    changed, count, notes = own_data.export(
-        _config(arguments),
+    done, notes = user_data.export(
+        _config(arguments).data,
         arguments.corrections,
         arguments.out,
         accept=arguments.accept,
         progress=terminal.shows_bars(),
     )
-    _tell(notes, f"Wrote {arguments.out}, with {changed:,} of {count:,} labels changed")
+    _tell(notes, done)
+
+
+def tasks(arguments: argparse.Namespace) -> None:
+    """Writes the rows to review, or an audit's sample, as tasks for Label Studio.
+
+    examples:
+      trev tasks round1
+      trev tasks round1 --audit round1/audit.csv
+    """
+    from trev_jax.runs import tasking
+
+    print("\n".join(tasking.write(arguments.workdir, arguments.audit, arguments.out)))
 
 
 def _tell(notes: Sequence[str], outcome: str) -> None:
@@ -240,6 +245,7 @@ def _parser() -> argparse.ArgumentParser:
         predict: (),
         evaluate: (*_DATA_FLAGS, _AUDIT),
         export: _DATA_FLAGS,
+        tasks: (),
     }.items():
         about, examples = inspect.cleandoc(action.__doc__ or "\n\n").partition("\n\n")[::2]
         parsers[action] = sub = choices.add_parser(
@@ -275,13 +281,19 @@ def _parser() -> argparse.ArgumentParser:
     add("--all-classes", action="store_true", help="add each class's probability")
     add("--id", metavar="COLUMN", help="an id to carry into the output; by default the fit's")
     add("--encoding", metavar="NAME", default="utf-8", help="the table's, if it is not UTF-8")
+    add("--separator", metavar="MARK", default="", help=_SEPARATOR)
 
     add = parsers[export].add_argument
-    add("--corrections", metavar="FILE", type=Path, required=True, help="a label_issues.csv")
+    add("--corrections", metavar="FILE", type=Path, required=True, help=_CORRECTIONS)
     add("--out", metavar="PATH", type=Path, required=True, help="the new file or folder")
     add(
         "--accept", action="store_true", help="also take the prediction for flagged or blank labels"
     )
+
+    add = parsers[tasks].add_argument
+    add("workdir", metavar="WORKDIR", type=Path, help="that of a trev check or fit")
+    add("--audit", metavar="FILE", type=Path, help="a sample from trev audit, to be labelled blind")
+    add("--out", metavar="FILE", type=Path, help="by default a .json in the workdir")
     return parser
 
 

@@ -31,6 +31,13 @@ from trev_jax.runs.examples import Examples
 from trev_jax.transition.checks import Checks
 
 _INPUTS = ("n_features_in_", "feature_names_in_")
+_UNSORTED = (
+    "The classes are not in sorted order, and predict_proba follows theirs. scikit-learn's scores "
+    "such as roc_auc and log_loss assume the sorted order, and would be wrong. Sort classes to use "
+    "them."
+)
+# The column that a list of sentences becomes.
+_SENTENCES = "text"
 _SHARES = ("wrong_share", "held_out_accuracy")
 
 
@@ -116,8 +123,8 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         """Trains, and judges every label.
 
         Args:
-          X: An array of any scale, a sparse matrix, or a data frame of numbers, categories and
-            text. NaN is a missing value.
+          X: An array of any scale, a sparse matrix, a list of sentences, or a data frame of
+            numbers, categories and text. NaN is a missing value.
           y: The noisy labels. Rows with None or NaN are left out of training.
           groups: Rows that share a group stay in one fold.
           trusted: A boolean mask of the rows whose labels have been checked.
@@ -137,7 +144,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             raise ValueError("Give y or votes, not both. Labels of your own are votes too.")
         if y is not None and (not isinstance(y, list | tuple | pd.Series) or np.ndim(y) != 1):
             y = column_or_1d(y, warn=True)
-        as_given = self._takes_as_given(X)
+        as_given, sentences = self._takes_as_given(X), _are_sentences(X)
         X = self._given(X, reset=True) if as_given else self._checked(X, reset=True)
         check_consistent_length(X, y, groups, trusted)
         if votes is None:
@@ -164,13 +171,15 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             weights=weights,
             votes=labels.votes,
         )
-        setup = self._setup(X, as_given)
+        setup = self._setup(X, as_given, sentences)
         findings, trained, *_ = pipeline.learn(examples, setup, progress=self.verbose)
         self._adopt(trained)
         self.label_issues_, self.check_next_ = findings.label_issues, findings.check_next
         self.consensus_ = findings.consensus
         # No error, so that a grid search may cross every method with every setting.
-        unused = checks.unused(self.method, self.get_params(deep=False))
+        unused = list(checks.unused(self.method, self.get_params(deep=False)))
+        if not np.array_equal(self.classes_, np.sort(self.classes_)):
+            unused.append(_UNSORTED)
         for note in (*labels.notes, *unused, *findings.notes):
             warnings.warn(note, stacklevel=2)
         return self
@@ -190,6 +199,17 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         """The likeliest true class of each example."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of the labels `y` that are predicted. Rows without a label do not count."""
+        predicted, given = self.predict_proba(X).argmax(axis=1), column_or_1d(np.asarray(y, object))
+        check_consistent_length(predicted, given, sample_weight)
+        which, values = ballots.distinct(pd.Series(given))
+        if not (labelled := which >= 0).any():
+            raise ValueError("None of the examples has a label to score against.")
+        right = label_codes.locate(values.tolist(), self.classes_)[which] == predicted
+        weights = labelled if sample_weight is None else labelled * np.asarray(sample_weight)
+        return float(np.average(right, weights=weights))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes one file, without pickle: all but what is about single examples."""
@@ -230,7 +250,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             setattr(self, f"{name}_", trained.about.get(name))
             setattr(self, f"{name}_interval_", ends and tuple(ends))
 
-    def _setup(self, X: Any, as_given: bool) -> pipeline.Setup:
+    def _setup(self, X: Any, as_given: bool, sentences: bool) -> pipeline.Setup:
         recipe = Recipe(
             noise_rate=self.noise_rate,
             reading=self.reading,
@@ -239,6 +259,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             revisions=self.revisions,
         )
         options = featurisers.Options(
+            text=(_SENTENCES,) if sentences else (),
             categorical=self._categorical(X) if self._declares else (),
             names=tuple(getattr(self, "feature_names_in_", ())),
             as_given=as_given,
@@ -288,6 +309,10 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
     def _checked(self, X: Any, *, reset: bool) -> featurisers.Raw:
         """`X` after scikit-learn's checks, as the kind of input that the featuriser takes."""
         kind = None if reset else self._classifier.featuriser.plan["kind"]
+        if _are_sentences(X) and kind in (None, "table"):
+            needed = [_SENTENCES] if reset else self._classifier.featuriser.columns
+            if len(needed) == 1:
+                X = pd.DataFrame({needed[0]: list(X)})
         mixed = isinstance(X, pd.DataFrame) and not all(map(is_numeric_dtype, X.dtypes))
         if kind == "table" or (reset and (mixed or self._declares)):
             # A model from `trev fit` picks its columns out of any table.
@@ -311,6 +336,15 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         if kind in ("pictures", "pixels") or (reset and self.encoder):
             return pictures.from_array(X) or X
         return X[..., None] if X.ndim == 3 and not models.is_own(self.model) else X
+
+
+def _are_sentences(X: Any) -> bool:
+    flat = isinstance(X, list | tuple) or getattr(X, "ndim", 0) == 1
+    return (
+        flat
+        and getattr(X, "dtype", np.dtype("O")).kind in "OUT"
+        and any(isinstance(row, str) for row in X)
+    )
 
 
 def _weights(sample_weight: ArrayLike, codes: np.ndarray) -> np.ndarray:

@@ -17,7 +17,9 @@ from trev_jax.methods import Recipe
 _LISTS = ("ignore", "text", "categorical", "classes", "vote_columns", "unlabelled")
 # The keys of `data` for a user's own files. See docs/your-data.md.
 OWN_DATA = {
-    **dict.fromkeys(("path", "label", "id", "group", "annotator", "item", "votes"), ""),
+    **dict.fromkeys(
+        ("path", "label", "id", "group", "annotator", "item", "votes", "separator"), ""
+    ),
     **dict.fromkeys(_LISTS, ()),
     **dict.fromkeys(("decimal", "encoder", "corrections", "audit", "probabilities"), ""),
     "encoding": "utf-8",

@@ -16,13 +16,15 @@ _SPLITS = ("noisy_train", "clean_train", "clean_val", "clean_test")
 
 
 def load(directory: Path, size: int) -> Dataset:
-    """Reads the lists in `directory/clothing1m` or `directory`. The images stay on disk."""
-    folder = directory / "clothing1m" if (directory / "clothing1m").is_dir() else directory
-    needed = ["images", _NAMES, _NOISY, _CLEAN, *(f"{split}_key_list.txt" for split in _SPLITS)]
-    if missing := [name for name in needed if not (folder / name).exists()]:
+    """Reads `directory/clothing1m` or `directory`, whose lists may be in `annotations/`."""
+    root = directory / "clothing1m" if (directory / "clothing1m").is_dir() else directory
+    folder = root / "annotations" if (root / "annotations" / _NOISY).exists() else root
+    lists = [_NAMES, _NOISY, _CLEAN, *(f"{split}_key_list.txt" for split in _SPLITS)]
+    needed = [root / "images", *(folder / name for name in lists)]
+    if missing := [path.relative_to(root).as_posix() for path in needed if not path.exists()]:
         raise ValueError(
             f"Clothing1M is given out on request, at https://github.com/Cysu/noisy_label. "
-            f"Put {', '.join(missing)} in {folder}, or set data.dir to its folder."
+            f"Put {', '.join(missing)} in {root}, or set data.dir to its folder."
         )
     lines = (folder / _NAMES).read_text("utf-8-sig").splitlines()
     classes = tuple(line.strip() for line in lines if line.strip())
@@ -39,7 +41,7 @@ def load(directory: Path, size: int) -> Dataset:
                 f"in {folder / table}. One of the two may be cut off."
             )
         names = keys[split].combine_chunks()
-        return Labelled(stream.from_files(names, size, folder / "images"), labels)
+        return Labelled(stream.from_files(names, size, root / "images"), labels)
 
     train, clean = labelled("noisy_train", _NOISY), labelled("clean_train", _CLEAN)
     given = _look_up(keys["clean_train"], tables[_NOISY])

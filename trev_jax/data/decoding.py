@@ -1,11 +1,25 @@
 """From a picture as it is stored to the 8-bit picture that a viewer would show."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image, ImageOps
 
 
+def depth(picture: Image.Image) -> str:
+    """`I` for grey in integers of more than 8 bits, `F` for grey in floats, and otherwise ""."""
+    return picture.mode[0] if picture.mode[0] in "IF" else ""
+
+
+def ends(picture: Image.Image) -> tuple[float, float]:
+    """The darkest and brightest finite values of a picture with a `depth`."""
+    values = np.asarray(picture, np.float32)
+    values = values[np.isfinite(values)]
+    return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+
+
 def upright(
-    picture: Image.Image, least_side: int, mode: str = "RGB", *, stretch: bool = False
+    picture: Image.Image, least_side: int, mode: str = "RGB", *, ends: Sequence[float] | None = None
 ) -> Image.Image:
     """Decodes a picture, turned as its EXIF data says and with transparency on white.
 
@@ -14,14 +28,15 @@ def upright(
       least_side: A large JPEG is decoded at a half, a quarter or an eighth of its size, as long
         as both sides stay at least this long.
       mode: `RGB`, or `L` for grey.
-      stretch: Whether grey of more than 8 bits is spread from the picture's darkest pixel to its
-        brightest. Otherwise 16-bit grey keeps its top 8 bits. Pillow would clip it at 255.
+      ends: For grey of more than 8 bits, the values that become black and white. Without them
+        16-bit grey keeps its top 8 bits. Pillow would clip it at 255.
     """
     picture.draft(None, (least_side, least_side))
     picture = ImageOps.exif_transpose(picture)
-    if stretch and picture.mode.startswith(("I", "F")):
-        deep = np.asarray(picture, np.float32)
-        picture = Image.fromarray(np.uint8((deep - deep.min()) * (255 / (np.ptp(deep) or 1))))
+    if ends and depth(picture):
+        low, high = ends
+        deep = np.nan_to_num(np.asarray(picture, np.float32), nan=low).clip(low, high)
+        picture = Image.fromarray(np.uint8((deep - low) * (255 / (high - low or 1))))
     elif picture.mode.startswith("I;16"):
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     if picture.has_transparency_data:

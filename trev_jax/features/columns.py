@@ -1,7 +1,8 @@
 """What each column of a table holds, and its raw features.
 
-A column's plan is a JSON object: its `name`, its `kind` (number, date, category or text), and
-what the kind needs, so that new rows are read just as the training rows were.
+A column's plan is a JSON object: its `name`, its `kind` (number, quantity, duration, date,
+category, text, vector or picture), and what the kind needs, so
+ that new rows are read just as the training rows were.
 """
 
 import re
@@ -12,11 +13,13 @@ import numpy as np
 import pandas as pd
 
 from trev_jax.data import labels
-from trev_jax.data.user import cells
+from trev_jax.data.user import cells, embedded, measures
 
 Plan = dict[str, Any]
 
 MAX_CATEGORIES = 200
+# The kinds that are many features of equal standing.
+WIDE = ("text", "vector", "picture")
 _ID_NAME = re.compile(r"(.*[ _.])?(id|index)|unnamed:? \d+|row(names)?", re.IGNORECASE)
 
 
@@ -48,8 +51,13 @@ def plan(
 
 
 def features(column: pd.Series, plan: Plan, decimal: str) -> tuple[np.ndarray, list[str]]:
-    """A number, date or category column as (rows, features), with NaN for a missing number."""
+    """A column that needs no encoder as (rows, features), with NaN for a missing number."""
     name = plan["name"]
+    if plan["kind"] == "vector":
+        found = embedded.vectors(column)
+        if found is None or found.shape[1] != plan["width"]:
+            raise ValueError(f"The column {name!r} should hold lists of {plan['width']} numbers.")
+        return np.where(np.isinf(found), np.float32("nan"), found), []
     if plan["kind"] == "category":
         keys = _keys(cells.as_text(column))
         places = pd.Index(plan["categories"]).get_indexer(keys)
@@ -57,14 +65,15 @@ def features(column: pd.Series, plan: Plan, decimal: str) -> tuple[np.ndarray, l
             unknown = f"The column {name!r} has none of the values it had in training."
             return np.zeros((len(keys), len(plan["categories"])), bool), [unknown]
         return places[:, None] == np.arange(len(plan["categories"])), []
-    values, unread = _values(column, plan["kind"], decimal)
+    values, unread = _values(column, plan, decimal)
     notes = []
     if unread.any():
+        kinds = plan["kind"].replace("quantity", "quantitie") + "s"
         first = f"{column.iloc[unread.argmax()]!r} at index {unread.argmax()}"
         if unread.all():
-            raise ValueError(f"The column {name!r} should hold {plan['kind']}s, and has {first}.")
+            raise ValueError(f"The column {name!r} should hold {kinds}, and has {first}.")
         notes.append(
-            f"In the column {name!r}, {unread.sum():,} of the cells are no {plan['kind']}s and "
+            f"In the column {name!r}, {unread.sum():,} of the cells are no {kinds} and "
             f"count as missing; the first is {first}."
         )
     values = values.clip(*plan["range"])
@@ -74,19 +83,18 @@ def features(column: pd.Series, plan: Plan, decimal: str) -> tuple[np.ndarray, l
 def _plan(column: pd.Series, decimal: str) -> Plan | str:
     """The column's plan, or why it has none."""
     if cells.plain_numbers(column, decimal) is not None:
-        return _plan_numbers(column, "number", decimal)
+        return _plan_numbers(column, {"kind": "number"}, decimal)
+    if embedded.holds_pictures(column):
+        found = embedded.pictures_of(column)
+        return {"kind": "picture", "side": found.side, "depths": found.depths}
+    if (vectors := embedded.vectors(column)) is not None:
+        return {"kind": "vector", "width": vectors.shape[1]}
     text = cells.as_text(column)
     filled = text[~cells.is_missing(text)]
     if filled.empty:
         return "they are empty or constant"
-    if filled.str.contains(r"\d").mean() >= 0.9 and column.dtype != "category":
-        sample = filled.iloc[:: 1 + len(filled) // 2000]
-        if np.isfinite(cells.numbers(sample, decimal)).mean() >= 0.9:
-            return _plan_numbers(column, "number", decimal)
-        if np.isfinite(cells.days(sample)).mean() >= 0.9:
-            return _plan_numbers(column, "date", decimal)
-        if cells.is_other_date(sample).mean() >= 0.9:
-            return "their dates are not written year first, like 2024-01-31"
+    if column.dtype != "category" and (reading := _reading(filled, decimal)):
+        return reading if isinstance(reading, str) else _plan_numbers(column, reading, decimal)
     counts = _counts(text)
     varied = len(counts) > max(20, min(len(filled) / 4, 1000))
     # Chinese, Japanese and Thai put no spaces between words.
@@ -96,6 +104,29 @@ def _plan(column: pd.Series, decimal: str) -> Plan | str:
     if len(counts) > max(20, 0.9 * len(filled)):
         return "they look like ids"
     return _plan_category(counts)
+
+
+def _reading(filled: pd.Series, decimal: str) -> Plan | str | None:
+    """How cells with digits are read as numbers, or why they cannot be. None if they are text."""
+    short = filled[(filled.str.len() < 100) & filled.str.contains(r"\d")]
+    sample = short.iloc[:: 1 + len(short) // 2000]
+    if len(short) < 0.9 * len(filled) or measures.are_codes(sample):
+        return None
+    units = measures.units(sample)
+    if quantity := measures.quantity(units):
+        return {"kind": "quantity", **quantity}
+    for kind in ("number", "date", "duration"):
+        if np.isfinite(_values(sample, {"kind": kind}, decimal)[0]).mean() >= 0.9:
+            return {"kind": kind}
+    if (order := measures.date_order(short.drop_duplicates())) == "unclear":
+        return "their dates could be day first or month first; write them like 2024-01-31"
+    if order:
+        return {"kind": "date", "order": order}
+    spaced = (units.notna() & sample.str.contains(" ").to_numpy(bool)).mean() >= 0.9
+    if spaced and units.nunique() <= 10 and sample.nunique() > 20:
+        found = labels.listed(units.dropna().unique(), 4)
+        return f"their units differ and cannot be converted ({found})"
+    return None
 
 
 def _counts(text: pd.Series) -> pd.Series:
@@ -111,14 +142,14 @@ def _plan_category(counts: pd.Series) -> Plan | str:
     return {"kind": "category", "categories": counts[counts > 1].index[:MAX_CATEGORIES].tolist()}
 
 
-def _plan_numbers(column: pd.Series, kind: str, decimal: str) -> Plan | str:
-    values = _values(column, kind, decimal)[0]
+def _plan_numbers(column: pd.Series, reading: Plan, decimal: str) -> Plan | str:
+    values = _values(column, reading, decimal)[0]
     known = values[~np.isnan(values)]
     gaps = len(known) < len(values)
     if not len(known) or (known.min() == known.max() and not gaps):
         return "they are empty or constant"
     # In a file sorted by label, a row number would predict the wrong labels too.
-    counter = kind == "number" and len(known) > 20 and not gaps and not (known % 1).any()
+    counter = reading["kind"] == "number" and len(known) > 20 and not gaps and not (known % 1).any()
     if counter and len(np.unique(known)) == len(known):
         steps = np.diff(known)
         if _ID_NAME.fullmatch(str(column.name)) or (steps == 1).mean() > 0.5:
@@ -128,16 +159,24 @@ def _plan_numbers(column: pd.Series, kind: str, decimal: str) -> Plan | str:
     if low == high:
         low, high = known.min(), known.max()
     reach = 2 * (high - low)
-    return {"kind": kind, "range": [float(low - reach), float(high + reach)], "gaps": bool(gaps)}
+    return {**reading, "range": [float(low - reach), float(high + reach)], "gaps": bool(gaps)}
 
 
-def _values(column: pd.Series, kind: str, decimal: str) -> tuple[np.ndarray, np.ndarray]:
+def _values(column: pd.Series, plan: Plan, decimal: str) -> tuple[np.ndarray, np.ndarray]:
     """The cells as floats, and which of them hold something that could not be read."""
+    kind = plan["kind"]
     plain = cells.plain_numbers(column, decimal) if kind == "number" else None
     if plain is not None:
         return np.where(np.isinf(plain), np.nan, plain), np.zeros(len(plain), bool)
     text = cells.as_text(column)
-    values = cells.numbers(text, decimal) if kind == "number" else cells.days(text)
+    if kind == "number":
+        values = cells.numbers(text, decimal)
+    elif kind == "quantity":
+        values = measures.amounts(text, plan["dimension"], plan["unit"], decimal)
+    elif kind == "duration":
+        values = measures.seconds(text)
+    else:
+        values = measures.days(text, plan["order"]) if "order" in plan else cells.days(text)
     return values, np.isnan(values) & ~cells.is_missing(text)
 
 

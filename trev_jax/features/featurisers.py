@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from trev_jax.data import labels, stream
 from trev_jax.data.dataset import Inputs
-from trev_jax.data.user import cells, limits
+from trev_jax.data.user import cells, embedded, limits
 from trev_jax.data.user.pictures import Pictures
 from trev_jax.features import columns
 from trev_jax.features.encoders import bert, dinov2
@@ -72,6 +72,13 @@ class Featuriser:
         return [column["name"] for column in self.plan.get("columns", ())]
 
     @property
+    def picture_columns(self) -> list[str] | None:
+        """Those of them that hold pictures. None if it takes pictures alone, in any column."""
+        if self.plan["kind"] in ("pictures", "pixels"):
+            return None
+        return [own["name"] for own in self.plan.get("columns", ()) if own.get("kind") == "picture"]
+
+    @property
     def gives_pixels(self) -> bool:
         """Whether it resizes pictures, and leaves their normalisation to the network."""
         return self.plan["kind"] == "pixels"
@@ -81,7 +88,9 @@ class Featuriser:
         if self.plan["kind"] == "given":
             return _no_features(inputs), []
         if self.gives_pixels and isinstance(inputs, Pictures):
-            return _pixels(inputs, self.plan["side"], progress), []
+            return _pixels(
+                inputs.as_trained(self.plan.get("depths")), self.plan["side"], progress
+            ), []
         blocks, notes = _raw(self.plan, self.arrays, inputs, progress)
         return self._standardise(blocks), notes
 
@@ -96,19 +105,17 @@ class Featuriser:
         return sum((" " + other for other in others), first).to_numpy(object)
 
     def by_column(self, features: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
-        """The name and the features of each column of a table or matrix, but for free text."""
+        """The name and the features of each plain column of a table or matrix that was fitted."""
         if self.plan["kind"] == "array" and features.ndim == 2 and "components" not in self.arrays:
             names = self.columns or [f"column {number}" for number in range(features.shape[1])]
             yield from zip(names, features.T[..., None], strict=True)
         elif self.plan["kind"] == "table":
-            plans = self.plan["columns"]
-            widths = [len(own.get("categories", "")) or 1 + own.get("gaps", 0) for own in plans]
-            texts, start = [own["kind"] == "text" for own in plans], 0
-            encoded = (features.shape[1] - sum(widths)) // max(sum(texts), 1) + 1
-            for own, width, text in zip(plans, widths, texts, strict=True):
-                if not text:
-                    yield own["name"], features[:, start : start + width - own.get("gaps", 0)]
-                start += encoded if text else width
+            start = 0
+            for own in self.plan["columns"]:
+                end = start + _width(own)
+                if own["kind"] not in columns.WIDE:
+                    yield own["name"], features[:, start : end - own.get("gaps", 0)]
+                start = end
 
     def _standardise(self, blocks: list[np.ndarray]) -> np.ndarray:
         mean, scale = self.arrays["mean"], self.arrays["scale"]
@@ -161,6 +168,13 @@ def fit(
     return featuriser, featuriser._standardise(blocks), notes + unread
 
 
+def _width(column: columns.Plan) -> int:
+    """The number of a column's features. Until an encoder has run, that of the default ones."""
+    if column["kind"] in columns.WIDE:
+        return column.get("width", 384)
+    return len(column.get("categories", "")) or 1 + column.get("gaps", 0)
+
+
 def _no_features(inputs: Any) -> np.ndarray:
     return np.zeros((inputs.shape[0], 0), np.float32)
 
@@ -170,16 +184,21 @@ def _plan(
 ) -> tuple[dict[str, Any], dict[str, np.ndarray], list[str]]:
     if isinstance(inputs, Pictures):
         if options.picture_encoder is None:
-            return {"kind": "pixels", "side": options.side or 32}, {}, []
-        side = options.side or dinov2.side_for(inputs.side)
-        return {"kind": "pictures", "side": side, "encoder": options.picture_encoder}, {}, []
+            return {"kind": "pixels", "side": options.side or 32, "depths": inputs.depths}, {}, []
+        return (
+            {"kind": "pictures", "depths": inputs.depths, **_encoding(inputs.side, options)},
+            {},
+            [],
+        )
     if isinstance(inputs, pd.DataFrame):
         frame = inputs.iloc[rows].rename(columns=str)
         decimal = options.decimal or cells.decimal_mark(frame, None)
         plans, notes = columns.plan(frame, options.text, decimal, options.categorical)
         plan = {"kind": "table", "columns": plans, "decimal": decimal}
         if any(column["kind"] == "text" for column in plans):
-            plan["encoder"] = options.text_encoder
+            plan |= {"encoder": options.text_encoder, **bert.settings(options.text_encoder)}
+        for column in plans:
+            column |= _encoding(column["side"], options) if column["kind"] == "picture" else {}
         return plan, {}, notes
     plan = {"kind": "array", "shape": list(inputs.shape[1:])}
     if options.names:
@@ -193,6 +212,11 @@ def _plan(
         vectors = randomized_svd(matrix.multiply(shrink).tocsr(), _COMPONENTS, random_state=0)[2]
         return plan, {"components": np.ascontiguousarray((vectors * shrink).T, np.float32)}, []
     return plan, {}, []
+
+
+def _encoding(side: int, options: Options) -> dict[str, Any]:
+    """How pictures of about this size are encoded."""
+    return {"side": options.side or dinov2.side_for(side), "encoder": options.picture_encoder}
 
 
 def _raw(
@@ -235,7 +259,7 @@ def _pictures(plan: dict[str, Any], pictures: Pictures, progress: bool) -> np.nd
     side = plan["side"]
     encoder = dinov2.PictureEncoder(plan["encoder"], side)
     _same_encoder(plan, encoder.fingerprint)
-    encoded = encoder(pictures.squares(side))
+    encoded = encoder(pictures.as_trained(plan.get("depths")).squares(side))
     return np.stack(list(_bar(encoded, len(pictures), "encode pictures", progress)))
 
 
@@ -252,21 +276,27 @@ def _needed_columns(plan: dict[str, Any], frame: pd.DataFrame) -> pd.DataFrame:
 def _table(
     plan: dict[str, Any], frame: pd.DataFrame, progress: bool
 ) -> tuple[list[np.ndarray], list[str]]:
-    width = sum(len(c.get("categories", "")) + 384 * (c["kind"] == "text") for c in plan["columns"])
+    width = sum(map(_width, plan["columns"]))
     limits.check("The table's features have", width * len(frame), "values", limits.ARRAY_VALUES)
     decimal = cells.decimal_mark(frame, plan["decimal"])
     if "encoder" in plan:
-        encoder = bert.TextEncoder(plan["encoder"])
+        encoder = bert.TextEncoder(
+            plan["encoder"], **{k: plan[k] for k in bert.SETTINGS if k in plan}
+        )
         _same_encoder(plan, encoder.fingerprint)
     blocks, notes = [], []
-    for name, column in zip(frame, plan["columns"], strict=True):
+    for (name, values), column in zip(frame.items(), plan["columns"], strict=True):
         if column["kind"] == "text":
-            encoded = encoder(cells.as_text(frame[name]))
-            blocks.append(np.stack(list(_bar(encoded, len(frame), f"encode {name}", progress))))
+            encoded = encoder(cells.as_text(values))
+            block = np.stack(list(_bar(encoded, len(frame), f"encode {name}", progress)))
+        elif column["kind"] == "picture":
+            block = _pictures(column, embedded.pictures_of(values), progress)
         else:
-            block, unread = columns.features(frame[name], column, decimal)
-            blocks.append(block)
+            block, unread = columns.features(values, column, decimal)
             notes += unread
+        if column["kind"] in columns.WIDE:
+            column["width"] = block.shape[1]
+        blocks.append(block)
     return blocks, notes
 
 
@@ -304,9 +334,9 @@ def _moments(block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _balance(kinds: list[str], scales: tuple[np.ndarray, ...]) -> None:
     """Rescales a table's blocks in place, so that no column drowns the others by its width."""
-    plain = sum(kind != "text" for kind in kinds)
+    plain = sum(kind not in columns.WIDE for kind in kinds)
     for kind, scale in zip(kinds, scales, strict=True):
         if kind == "category":
             scale[np.isfinite(scale)] = 0.5
-        elif kind == "text" and plain:
+        elif kind in columns.WIDE and plain:
             scale *= max(1, np.sqrt(len(scale) / max(plain, 32)))

@@ -30,6 +30,15 @@ def write(path: Path, stored: Stored) -> None:
     storage.write_whole(path, safetensors.numpy.save(flat, {_KEY: header}))
 
 
+def is_whole(path: Path) -> bool:
+    """Whether the file is there, and as long as its header says."""
+    try:
+        with safetensors.safe_open(path, "numpy"):
+            return True
+    except (safetensors.SafetensorError, FileNotFoundError):
+        return False
+
+
 def read(path: Path) -> Stored:
     """Reads what `write` wrote."""
     if not path.is_file():

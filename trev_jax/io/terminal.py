@@ -1,6 +1,7 @@
 """How a command ends: with a short message for bad input, and at once on Ctrl-C."""
 
 import contextlib
+import io
 import os
 import signal
 import sys
@@ -24,6 +25,10 @@ def short_errors() -> Iterator[None]:
 
     A command enters this before it imports anything slow.
     """
+    for stream in (sys.stdout, sys.stderr):
+        # Redirected, they may have an encoding that lacks the letters of the user's labels.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         with _sure_interrupts():
             yield

@@ -21,7 +21,8 @@ def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
     `results.json` comes last, so that its presence marks a finished run.
     """
     workdir.mkdir(parents=True, exist_ok=True)
-    for name, text in crowds.files(findings.consensus).items() if findings.consensus else ():
+    votes = crowds.files(findings.consensus) if findings.consensus else {}
+    for name, text in (*votes.items(), *findings.lists.items()):
         if not (workdir / name).exists():
             storage.write_whole(workdir / name, text)
     writers = (_transition_csv, _label_issues_csv, page.render, _results_json)

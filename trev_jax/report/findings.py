@@ -11,7 +11,7 @@ from trev_jax.transition.consensus import Consensus
 from trev_jax.transition.sampling import Share
 
 # An example as its owner knows it: a uint8 picture (height, width, channels), or a row's cells.
-Example = np.ndarray | Mapping[str, str]
+Example = np.ndarray | Mapping[str, str | np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Findings:
       accuracy: The classifier's, against the true classes, on held-out rows.
       checked: The numbers of rows `audited` and `corrected`, and of each the `_wrong` ones.
       check_next: The `index` of the rows that are most worth checking next.
+      lists: The files in which a person can judge the worst rows, by name.
     """
 
     title: str
@@ -65,6 +66,7 @@ class Findings:
     accuracy: Share | None = None
     checked: Mapping[str, int] = field(default_factory=dict)
     check_next: list[int] = field(default_factory=list)
+    lists: Mapping[str, bytes] = field(default_factory=dict)
 
     @property
     def figures(self) -> dict[str, Any]:

@@ -1,27 +1,20 @@
 """`report.html`: one self-contained page, whose size does not grow with the data."""
 
-import functools
 from typing import Any
 
-import jinja2
 import numpy as np
 import pandas as pd
 
-from trev_jax.report import claims, confusions, crowds, curves, pictures
+from trev_jax.data import copies
+from trev_jax.data.user import corrections
+from trev_jax.report import claims, confusions, crowds, curves, pictures, templates
 from trev_jax.report.findings import Findings
+from trev_jax.report.sheet import Card
 from trev_jax.transition import sampling
-from trev_jax.transition.issues import SUGGESTION
 
 _MAX_ROWS = 12
 _MAX_PICTURES = 24
-_OWN_COLUMNS = (
-    "index",
-    "given_label",
-    "predicted_label",
-    "label_quality",
-    "is_label_issue",
-    SUGGESTION,
-)
+_NOT_CARRIED = {*corrections.OWN} - {*copies.COLUMNS, corrections.VOTES}
 
 
 def render(findings: Findings) -> str:
@@ -30,7 +23,7 @@ def render(findings: Findings) -> str:
     has_label = issues["given_label"].notna().to_numpy()
     labelled = issues[has_label]
     flags = labelled["is_label_issue"].to_numpy(bool)
-    return _template().render(
+    return templates.get("page.html.jinja").render(
         findings=findings,
         labelled=len(labelled),
         unlabelled=len(issues) - len(labelled),
@@ -46,39 +39,6 @@ def render(findings: Findings) -> str:
         close_up=_close_up(findings),
         stages=[(stage, curves.charts(stage, findings.history)) for stage in findings.stages],
     )
-
-
-@functools.cache
-def _template() -> jinja2.Template:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("trev_jax.report", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        percent=_percent, thousands="{:,}".format, cut=_cut, decimal=_decimal
-    )
-    return environment.get_template("page.html.jinja")
-
-
-def _percent(share: float) -> str:
-    """One decimal, without rounding a rare thing to never or a likely one to certain."""
-    if 0 < share < 0.0005:
-        return "<0.1%"
-    return ">99.9%" if 0.9995 <= share < 1 else f"{share:.1%}"
-
-
-def _decimal(value: float) -> str:
-    return np.format_float_positional(value, precision=2, fractional=False, trim="-")
-
-
-def _cut(value: Any, length: int) -> str:
-    """Drops the middle of long text: the end is often what tells two names apart."""
-    text = str(value)
-    end = length // 3
-    return text if len(text) <= length else f"{text[: length - end - 1]}…{text[-end:]}"
 
 
 def _confusions(findings: Findings) -> list[dict[str, Any]]:
@@ -106,15 +66,20 @@ def _suspects(findings: Findings, issues: pd.DataFrame) -> list[dict[str, Any]]:
         carried = [
             (name, cell)
             for name, cell in row.items()
-            if name not in _OWN_COLUMNS and pd.notna(cell) and cell is not False
+            if name not in _NOT_CARRIED and pd.notna(cell) and cell is not False
         ]
-        suspect: dict[str, Any] = {"row": row, "carried": carried, "picture": None, "cells": []}
-        if isinstance(example, np.ndarray):
-            suspect["picture"] = pictures.thumbnail(example)
-        else:
-            suspect["cells"] = list(example.items())
-        suspects.append(suspect)
-    return suspects if suspects and suspects[0]["picture"] else suspects[:_MAX_ROWS]
+        card, against = Card.of(example, 192), row.get(corrections.AGAINST)
+        against = against if isinstance(against, str) else ""
+        # The columns that speak against the label come first, since not all are shown.
+        cells = sorted(
+            card.cells.items(), key=lambda cell: f", {cell[0]}, " not in f", {against}, "
+        )
+        picture = next(iter(card.pictures), None)
+        suspects.append(
+            {"row": row, "carried": carried, "picture": picture, "cells": cells, "against": against}
+        )
+    only_pictures = suspects and suspects[0]["picture"] and not suspects[0]["cells"]
+    return suspects if only_pictures else suspects[:_MAX_ROWS]
 
 
 def _flag_rates(groups: pd.Series, flags: np.ndarray) -> pd.DataFrame:

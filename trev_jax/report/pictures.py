@@ -11,7 +11,6 @@ from PIL import Image
 # The most classes whose entries can be read as numbers.
 MAX_TABLE = 12
 _MAX_PIXELS = 200
-_THUMBNAIL = 192
 _WHITE, _BLUE, _ORANGE = np.array([[255, 255, 255], [23, 78, 166], [176, 66, 8]])
 
 
@@ -57,10 +56,10 @@ def heat_map(matrix: np.ndarray, signed: bool = False) -> HeatMap:
     return HeatMap(signed, limit, unit, cells=cells)
 
 
-def thumbnail(pixels: np.ndarray) -> str:
+def thumbnail(pixels: np.ndarray, side: int = 192) -> str:
     """The data URL of a uint8 picture, (height, width, channels), shrunk if it is large."""
     picture = Image.fromarray(pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., 0])
-    picture.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    picture.thumbnail((side, side))
     return _data_url(picture, "png" if max(picture.size) <= 64 else "jpeg")
 
 

@@ -72,6 +72,8 @@ def _next_step(results: Mapping[str, Any], workdir: Path | str) -> list[str]:
     if rows := results.get("check_next", ())[:_MAX_ROWS]:
         listed = ", ".join(map(str, rows))
         lines.append(f"Most worth checking next, from the top of label_issues.csv: index {listed}")
+    if (page := Path(workdir) / "review.html").exists():
+        lines.append(f"To correct labels, open {page}, or review.xlsx beside it.")
     if not results.get("wrong_share_interval"):
         lines.append(f"To measure all wrong labels, check a random sample: trev audit {workdir}")
     return lines

@@ -1,12 +1,20 @@
 """Drawing the sample for an audit, from a data file or from the data of a workdir."""
 
+import dataclasses
 from pathlib import Path
 
+import pandas as pd
 from ml_collections import ConfigDict
 
-from trev_jax.data.user import audits, source, tables, votes
-from trev_jax.runs import workdir
+from trev_jax.data.user import audits, corrections, source, tables
+from trev_jax.data.user.corrections import COLUMN, DRAW
+from trev_jax.io import storage
+from trev_jax.report import form, review
+from trev_jax.runs import reviewing, user_data, workdir
 from trev_jax.transition import sampling
+
+# A larger sample gets no page and no form.
+_MOST_SHOWN = 5000
 
 
 def draw(config: ConfigDict, size: int, seed: int, out: Path | None) -> list[str]:
@@ -23,16 +31,48 @@ def draw(config: ConfigDict, size: int, seed: int, out: Path | None) -> list[str
     if out.is_dir():
         raise ValueError(f"{out} is a folder. Give --out the name of a file.")
     earlier = out if out.exists() else earlier
-    found = votes.read(Path(config.data.path), source.Layout.of(config.data))
-    given = found.labels(config.data.classes)
-    tables.write(out, audits.draw(found, given, size, seed, earlier))
+    found, given = user_data.labelled(config.data)
+    table, rows = audits.draw(found, given, size, seed, earlier)
+    page, sheet = out.with_suffix(".html"), out.with_suffix(".xlsx")
+    answers = _answers(sheet, table.frame) if sheet.exists() and sheet != out else pd.Series()
+    if answers is not None:
+        typed = table.frame[COLUMN].mask(table.frame[COLUMN] == "", pd.Series(rows).map(answers))
+        table = dataclasses.replace(table, frame=table.frame.assign(**{COLUMN: typed.fillna("")}))
+    tables.write(out, table)
+
+    ways = []
+    if size <= _MOST_SHOWN:
+        blind = reviewing.blind(table.frame, rows, found, given, config)
+        # A file of the same name that is not ours is left alone.
+        if not page.exists() or review.MARK.encode() in page.read_bytes():
+            storage.write_whole(page, review.render(blind))
+            ways.append(f"open {page}")
+        if (
+            answers is not None
+            and sheet != out
+            and set(table.frame[COLUMN]) <= {"", *blind.classes}
+        ):
+            storage.write_whole(sheet, form.render(blind))
+            ways.append(f"fill in {COLUMN} in {sheet}")
+    ways.append(f"fill in {COLUMN} in {out}")
     kept = ", with the earlier ones and their answers kept" if earlier else ""
     return [
         f"Wrote {out}: {size:,} random rows{kept}.",
         _precision(size, int((given.codes >= 0).sum())),
-        "Fill in corrected_label on every row, and delete none. Then run trev check, fit or "
-        f"evaluate on the same data with --audit {out}",
+        f"To label them, {', or '.join(ways)}. Answer every row, and delete none. Then run trev "
+        "check, fit or evaluate on the same data, and give that file as --audit.",
     ]
+
+
+def _answers(sheet: Path, sample: pd.DataFrame) -> pd.Series | None:
+    """The answers by row in an earlier form of this sample. None if the file is something else."""
+    try:
+        frame = corrections.open_list(sheet, "utf-8").frame
+    except ValueError:
+        return None
+    if not {"index", COLUMN, DRAW} <= set(frame) or not frame[DRAW].isin(sample[DRAW]).all():
+        return None
+    return frame[COLUMN].groupby(pd.to_numeric(frame["index"], errors="coerce")).first()
 
 
 def _precision(size: int, labelled: int) -> str:

@@ -1,5 +1,6 @@
 """`metrics.jsonl`, a line an epoch."""
 
+import contextlib
 import json
 from pathlib import Path
 from typing import Any
@@ -40,5 +41,12 @@ class EpochLog:
             self._write()
 
     def _write(self) -> None:
-        if process.is_writer():
-            storage.write_whole(self._path, "".join(json.dumps(row) + "\n" for row in self.lines))
+        if not process.is_writer():
+            return
+        text = "".join(json.dumps(row) + "\n" for row in self.lines)
+        try:
+            storage.write_whole(self._path, text)
+        except PermissionError:
+            # Windows replaces no file that a viewer holds open, but most viewers allow writing.
+            with contextlib.suppress(PermissionError):
+                self._path.write_bytes(text.encode())

@@ -60,7 +60,7 @@ def run(
     folder = folder or workdirs.default(config.name or config.data.name, config, fingerprint)
     with Workdir(folder, config, fingerprint, shared) as workdir:
         workdir.claim()
-        if workdir.has():
+        if workdir.is_finished(with_model=False):
             return workdir.results()
         return workdir.finish(*_learn(config, setup, dataset, transition, workdir, progress))
 

@@ -2,9 +2,7 @@
 
 import dataclasses
 import functools
-import hashlib
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +13,20 @@ from tqdm import tqdm
 
 from trev_jax import models
 from trev_jax.config import keys, typed
-from trev_jax.data import copies, labels
-from trev_jax.data.labels import Labels
-from trev_jax.data.user import audits, corrections, limits, probabilities, source, tables, votes
+from trev_jax.data import labels
+from trev_jax.data.user import source, tables
 from trev_jax.data.user.pictures import Pictures
 from trev_jax.features import featurisers
 from trev_jax.features.columns import NoFeaturesError
-from trev_jax.io import storage
-from trev_jax.report import crowds, files
+from trev_jax.report import files, form, review
 from trev_jax.report.findings import Findings
-from trev_jax.runs import from_probabilities, from_votes, judging, pipeline
+from trev_jax.runs import from_probabilities, from_votes, judging, pipeline, reviewing, user_data
 from trev_jax.runs import workdir as workdirs
 from trev_jax.runs.classifier import Classifier
 from trev_jax.runs.examples import Examples
+from trev_jax.runs.user_data import UserData
 from trev_jax.runs.workdir import Workdir
 from trev_jax.transition import priors
-from trev_jax.transition.checks import Checks
-from trev_jax.transition.issues import SUGGESTION, vouch
 from trev_jax.transition.sampling import Share
 
 _OLD_DEFAULT = (
@@ -40,41 +35,17 @@ _OLD_DEFAULT = (
 )
 
 
-@dataclass(frozen=True)
-class _Data:
-    """The user's examples, their labels, and what the user has checked."""
-
-    source: source.Source
-    given: Labels
-    checks: Checks
-
-    @property
-    def votes_alone(self) -> bool:
-        inputs = self.source.inputs
-        return bool(self.source.ballots) and isinstance(inputs, pd.DataFrame) and inputs.empty
-
-    @property
-    def names(self) -> list[str]:
-        return [str(name) for name in self.given.classes.tolist()]
-
-
 def run(config: ConfigDict, folder: Path | None, *, progress: bool) -> dict[str, Any]:
     """`train_and_evaluate` for `data.path`."""
-    data, table, notes = _read(config, progress)
-    digest = hashlib.sha256(
-        data.source.fingerprint() + data.checks.classes.astype(np.int32).tobytes()
-    )
-    digest.update(np.flatnonzero(data.checks.drawn).astype("<i8").tobytes())
-    digest.update(b"" if table is None else np.ascontiguousarray(table).data)
-    digest.update(Path(config.data.votes).read_bytes() if config.data.votes else b"")
-    fingerprint = digest.hexdigest()
+    data = user_data.read(config.data, progress)
+    fingerprint = data.fingerprint(config.data)
     place = functools.partial(workdirs.default, data.source.path.resolve().stem, data=fingerprint)
     earlier, told = keys.complete(config), []
     earlier.model.name = "linear"
     if config.model.name == "auto" and workdirs.predates_auto(folder or place(earlier)):
-        config, told = earlier, [_OLD_DEFAULT] if table is None else []
+        config, told = earlier, [_OLD_DEFAULT] if data.probabilities is None else []
     workdir = Workdir(folder or place(config), config, fingerprint)
-    results = _complete(workdir, config, data, table, notes, progress)
+    results = _complete(workdir, config, data, progress)
     if "wrong_share" not in results:  # An earlier release made them.
         known = judging.counts(data.checks, data.given.codes)["corrected_wrong"]
         wrong = known + files.expected_wrong(workdir.folder)
@@ -86,16 +57,11 @@ def run(config: ConfigDict, folder: Path | None, *, progress: bool) -> dict[str,
 
 
 def _complete(
-    workdir: Workdir,
-    config: ConfigDict,
-    data: _Data,
-    table: np.ndarray | None,
-    notes: list[str],
-    progress: bool,
+    workdir: Workdir, config: ConfigDict, data: UserData, progress: bool
 ) -> dict[str, Any]:
     """The workdir's results, after whatever work is left."""
-    trains = table is None and not data.votes_alone
-    if workdir.has(storage.MODEL) if trains else workdir.has():
+    trains, notes = data.probabilities is None and not data.votes_alone, data.notes
+    if workdir.is_finished(with_model=trains):
         return workdir.results()
 
     shape = "{desc} {bar} step {n} of {total}, {elapsed}"
@@ -121,57 +87,12 @@ def _complete(
             notes = [*notes, f"{error} So the result is from the votes alone."]
         if findings is None:
             begin("learn")
-            findings = _judge(config, data, table)
+            findings = _judge(config, data)
         begin("report")
-        return workdir.finish(_for_the_owner(findings, data, notes), classifier)
-
-
-def export(
-    config: ConfigDict, listed: Path, out: Path, *, accept: bool, progress: bool
-) -> tuple[int, int, list[str]]:
-    """Writes the data with the corrections in `listed` to `out`.
-
-    Returns:
-      The number of labels changed, the number of examples, and notes.
-    """
-    found = votes.read(Path(config.data.path), source.Layout.of(config.data), progress)
-    given = found.labels(config.data.classes)
-    corrected = corrections.read(listed, found, given, accept=accept)
-    changed = corrections.export(found, given, corrected, out)
-    return changed, len(found), [*found.notes, *given.notes]
-
-
-def _read(config: ConfigDict, progress: bool) -> tuple[_Data, np.ndarray | None, list[str]]:
-    """The data, another model's probabilities if they are given, and notes on both."""
-    flags, table = config.data, None
-    notes: list[str] = []
-    found = votes.read(Path(flags.path), source.Layout.of(flags), progress)
-    given = found.labels(flags.classes)
-    amount = len(found) * len(given.classes)
-    limits.check("Examples times classes make", amount, "values", limits.ARRAY_VALUES)
-    if flags.probabilities:
-        path, names = Path(flags.probabilities), [str(name) for name in given.classes.tolist()]
-        table, columns, notes = probabilities.read(path, names, len(found), flags.encoding)
-        if found.ballots and not flags.votes:
-            first = labels.listed(found.ballots.items[:3])
-            notes.append(f"The rows of {path.name} were taken to be the items {first} and so on.")
-        given = given if columns == names else found.labels(columns)
-    audited, corrected = Checks.of(given.codes), None
-    if flags.audit:
-        audited, on_audit = audits.read(Path(flags.audit), found, given)
-        notes += on_audit
-    if flags.corrections:
-        corrected = corrections.read(Path(flags.corrections), found, given)
-    if checks := Checks.of(given.codes, audited.classes, corrected, audited.proven):
-        trusted = checks.classes >= 0
-        kinds = " and ".join(kind for kind in ("audit", "corrections") if flags[kind])
-        notes.append(
-            f"{trusted.sum():,} labels come from your {kinds} and are trusted; "
-            f"{(trusted & (checks.classes != given.codes)).sum():,} of them differ from the "
-            "data's. The list of issues has them as corrected; T and the share of wrong labels "
-            "describe the data's own labels."
-        )
-    return _Data(found, given, checks), table, [*found.notes, *given.notes, *notes]
+        findings = reviewing.for_the_owner(findings, data, notes)
+        sheet = reviewing.review(findings.label_issues, data, config)
+        lists = {"review.html": review.render(sheet).encode(), "review.xlsx": form.render(sheet)}
+        return workdir.finish(dataclasses.replace(findings, lists=lists), classifier)
 
 
 def _options(config: ConfigDict, found: source.Source) -> featurisers.Options:
@@ -206,7 +127,7 @@ def _options(config: ConfigDict, found: source.Source) -> featurisers.Options:
 
 def _train(
     config: ConfigDict,
-    data: _Data,
+    data: UserData,
     workdir: Workdir,
     progress: bool,
     on_features: Callable[[], None],
@@ -230,10 +151,10 @@ def _train(
     return outcome.findings, model
 
 
-def _judge(config: ConfigDict, data: _Data, table: np.ndarray | None) -> Findings:
+def _judge(config: ConfigDict, data: UserData) -> Findings:
     """The findings from another model's probabilities, from votes, or from both."""
     given = dataclasses.replace(data.given, classes=np.array(data.names, object))
-    recipe, voted = typed.recipe(config), None
+    recipe, table, voted = typed.recipe(config), data.probabilities, None
     if given.votes:
         prior = priors.prior(len(data.names), recipe.prior, recipe.zeros)
         found, voted, checks = from_votes.judge(given, table, data.checks, prior, recipe.reading)
@@ -260,25 +181,4 @@ def _judge(config: ConfigDict, data: _Data, table: np.ndarray | None) -> Finding
         checked=judging.counts(checks, data.given.codes),
         check_next=found.check_next,
         consensus=voted,
-    )
-
-
-def _for_the_owner(findings: Findings, data: _Data, notes: list[str]) -> Findings:
-    """Adds what ties the findings to the data: its ids, examples and corrections."""
-    roles, names = data.source.roles, np.array([*data.names, None], object)
-    checked = data.checks.classes
-    issues = vouch(findings.label_issues, checked, names).copy()
-    issues[corrections.COLUMN] = names[checked]
-    for role in ("id", "annotator"):
-        if role in roles:
-            issues[corrections.carried_name(roles[role])] = roles[role].to_numpy(object)
-    # The released columns keep their places.
-    issues = issues[sorted(issues, key=lambda name: (name == SUGGESTION, name in copies.COLUMNS))]
-    if data.source.ballots and data.given.votes:
-        issues[corrections.VOTES] = crowds.written(data.given.votes, data.names)
-    return dataclasses.replace(
-        findings,
-        label_issues=issues,
-        example=data.source.example,
-        notes=list(dict.fromkeys([*notes, *findings.notes])),
     )

@@ -9,7 +9,7 @@ import scipy.linalg
 from ml_collections import ConfigDict
 
 from trev_jax.data import labels
-from trev_jax.data.user import audits, corrections, probabilities, source, tables, votes
+from trev_jax.data.user import audits, corrections, embedded, probabilities, source, tables, votes
 from trev_jax.runs import classifier, scores
 from trev_jax.transition import crowd, evidence, priors
 
@@ -22,6 +22,7 @@ def write(
     all_classes: bool,
     id_column: str | None,
     encoding: str,
+    separator: str,
     own_model: str | None,
     progress: bool,
 ) -> tuple[int, list[str]]:
@@ -29,10 +30,13 @@ def write(
     if out.exists():
         raise ValueError(f"{out} exists, and is never overwritten. Choose a new name.")
     model = classifier.load(saved, own_model)
-    layout = source.Layout(id=id_column or model.about.get("id", ""), encoding=encoding)
+    layout = source.Layout(
+        id=id_column or model.about.get("id", ""), encoding=encoding, separator=separator
+    )
     found = source.read_new(data, layout, model.featuriser.columns, progress)
     if id_column and "id" not in found.roles:
         raise ValueError(f"{data} has no column {id_column!r}.")
+    found = _for_model(found, model, progress)
     posterior, notes = model.posterior(found.inputs, progress)
     frame = pd.DataFrame({"index": np.arange(len(found))})
     if "id" in found.roles:
@@ -48,13 +52,24 @@ def write(
     return len(frame), [*found.notes, *notes]
 
 
+def _for_model(found: source.Source, model: classifier.Classifier, progress: bool) -> source.Source:
+    """A table with its columns spelled as the model knows them, and the pictures that it needs."""
+    if not isinstance(found.inputs, pd.DataFrame):
+        return found
+    wanted = model.featuriser.picture_columns
+    frame = source.as_named(found.inputs, model.featuriser.columns)
+    frame, notes = embedded.with_pictures(frame, found.path.parent, wanted, progress)
+    pictures = embedded.only_pictures(frame) if wanted is None else None
+    return dataclasses.replace(found, inputs=pictures or frame, notes=[*found.notes, *notes])
+
+
 def evaluate(saved: Path, flags: ConfigDict, own_model: str | None, progress: bool) -> scores.Score:
     """Scores a saved model on the noisy labels of the data that the `data` keys describe."""
     model, path = classifier.load(saved, own_model), Path(flags.path)
     layout = source.Layout.of(flags)
     if not (path.is_dir() or layout.votes or layout.vote_columns or layout.item):
         layout = dataclasses.replace(layout, label=layout.label or model.about.get("label") or "")
-    found = votes.read(path, layout, progress)
+    found = _for_model(votes.read(path, layout, progress, pictures=False), model, progress)
     given = found.labels(flags.classes)
     # The model's classes come first, and then any that only the test labels have.
     names = np.array([str(name) for name in model.classes.tolist()], object)
@@ -65,10 +80,7 @@ def evaluate(saved: Path, flags: ConfigDict, own_model: str | None, progress: bo
     if len(unknown):
         notes.append(f"The model does not know {labels.listed(unknown)}, and never predicts them.")
 
-    inputs = found.inputs
-    if isinstance(inputs, pd.DataFrame):
-        inputs = source.as_named(inputs, model.featuriser.columns)
-    posterior, on_cells = model.posterior(inputs, progress)
+    posterior, on_cells = model.posterior(found.inputs, progress)
     transition = scipy.linalg.block_diag(model.transition, np.eye(len(unknown)))
     if given.votes and given.votes.overlap:
         # The model's T is that of single votes, and a majority errs less.

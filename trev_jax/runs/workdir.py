@@ -15,7 +15,7 @@ from ml_collections import ConfigDict
 
 from trev_jax.config import keys
 from trev_jax.data.dataset import Dataset, Inputs
-from trev_jax.io import storage
+from trev_jax.io import saved_model, storage
 from trev_jax.report import files
 from trev_jax.report.findings import Findings
 from trev_jax.runs.classifier import Classifier
@@ -57,9 +57,10 @@ class Workdir(contextlib.ExitStack):
         self.claim()
         return EpochLog(self.folder / "metrics.jsonl")
 
-    def has(self, *names: str) -> bool:
-        """Whether the result files are there, and these files too."""
-        return all((self.folder / name).exists() for name in (*files.NAMES, *names))
+    def is_finished(self, *, with_model: bool) -> bool:
+        """Whether the result files are there, and if need be a model that is not cut off."""
+        listed = all((self.folder / name).exists() for name in files.NAMES)
+        return listed and (not with_model or saved_model.is_whole(self.folder / storage.MODEL))
 
     def results(self) -> dict[str, Any]:
         """The content of `results.json`, and the folder as `workdir`."""
@@ -109,11 +110,12 @@ def is_one(folder: Path) -> bool:
 
 
 def own_config(folder: Path) -> ConfigDict:
-    """The `data` keys of a run on a user's own data, with its files wherever they still are."""
+    """What `trev` can set of a run on a user's own data, with its files wherever they still are."""
     stored, config = storage.read_json(folder / "config.json"), keys.own_data_config()
     if stored["data"]["name"] != "custom":
         raise ValueError(f"{folder} holds a run on {stored['data']['name']}, not on your own data.")
-    for key, value in keys.flatten(stored["data"], "data.").items():
+    chosen = {key: stored[key] for key in ("data", "method", "seed", "reading")}
+    for key, value in keys.flatten(chosen | {"model": {"name": stored["model"]["name"]}}).items():
         keys.override(config, key, value)
     for key, place in stored.get("files", {}).items():
         if Path(place).exists():
@@ -175,7 +177,12 @@ def refuse_other_run(folder: Path, config: ConfigDict, data: str) -> None:
     if differences:
         shown = "; ".join(differences[:3]) + ("; …" if len(differences) > 3 else "")
         raise ValueError(f"{folder} was made with other settings: {shown}. {advice}")
-    if stored.get("data_fingerprint") != data:
+    refuse_other_data(folder, data, advice)
+
+
+def refuse_other_data(folder: Path, data: str, advice: str = "Run trev check again.") -> None:
+    """Raises if the run in `folder` had data of another hash."""
+    if storage.read_json(folder / "config.json").get("data_fingerprint") != data:
         raise ValueError(f"{folder} was made with other data. {advice}")
 
 

@@ -2,6 +2,9 @@
 
 import functools
 import re
+import warnings
+from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -13,12 +16,29 @@ def cache_compilations() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(storage.cache_dir() / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    show = warnings.showwarning
+
+    # JAX writes an entry in place, and never replaces one. It warns of one that a kill cut off,
+    # and then compiles the function again, which is the moment to clear the way.
+    def mend(message: Warning | str, *where: Any, **how: Any) -> None:
+        damaged = re.match(
+            r"Error reading persistent compilation cache entry for '(\w+)'", str(message)
+        )
+        if not damaged:
+            return show(message, *where, **how)
+        for entry in Path(jax.config.values["jax_compilation_cache_dir"]).glob(f"{damaged[1]}-*"):
+            entry.unlink(missing_ok=True)
+        return None
+
+    warnings.showwarning = mend
 
 
 def join(cluster: str) -> None:
     """Joins the processes at `HOST:PORT,PROCESSES,INDEX`; if empty, those that JAX can find."""
     # The time until the others give up on a process that has died; JAX's own is 100 s.
     initialize = functools.partial(jax.distributed.initialize, heartbeat_timeout_seconds=30)
+    # That service catches SIGTERM, and leaves it to the program to ask whether it should stop.
+    jax.config.update("jax_enable_preemption_service", False)
     parts = re.fullmatch(r"(.+:\d+),(\d+),(\d+)", cluster)
     if not cluster:
         initialize()

@@ -5,7 +5,6 @@ draw, by the draw's size and a hash of its rows and of all the data's labels. So
 lost rows, or belongs to other data, can be told from a whole one.
 """
 
-import dataclasses
 import hashlib
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pandas as pd
 
 from trev_jax.data import labels
 from trev_jax.data.user import corrections, tables
-from trev_jax.data.user.source import Source, as_named
+from trev_jax.data.user.source import Source, written
 from trev_jax.transition.checks import Checks
 
 NAME = "audit.csv"
@@ -24,14 +23,11 @@ _AS_CORRECTIONS = "To use these rows without an interval, pass the file as --cor
 
 def draw(
     source: Source, given: labels.Labels, size: int, seed: int, earlier: Path | None
-) -> tables.Table:
-    """A sample of `size` labelled rows: those of the `earlier` file as they are, and new ones."""
+) -> tuple[tables.Table, np.ndarray]:
+    """A sample of `size` labelled rows, and their numbers. Those of the `earlier` file stay."""
     table, taken = tables.Table(pd.DataFrame()), np.arange(0)
     if earlier:
-        table = _open(earlier)
-        taken = corrections.rows_of_list(table.frame, earlier, source)
-        if not _verify(table.frame, taken, earlier, given):
-            raise ValueError(f"{earlier} was not drawn by trev audit, so it cannot be extended.")
+        table, taken = drawn(earlier, source, given)
         if size <= len(taken):
             raise ValueError(
                 f"{earlier} has {len(taken):,} rows already. To extend it, give a larger --size."
@@ -51,22 +47,39 @@ def draw(
     if isinstance(source.inputs, pd.DataFrame):
         shown += [column for _, column in source.inputs.items()]
     for column in shown:
-        name = corrections.carried_name(column)
-        columns[name] = column.iloc[rows].astype("string").to_numpy(object, na_value="")
-    new = pd.DataFrame({**columns, corrections.COLUMN: "", _TAG: _tag(rows, given)})
-    return tables.Table(pd.concat([table.frame, new.astype(str)]), table.separator)
+        columns[corrections.carried_name(column)] = list(
+            map(written, column.iloc[rows].to_numpy(object))
+        )
+    new = pd.DataFrame({**columns, corrections.COLUMN: "", _TAG: _tag(rows, given)}).astype(str)
+    if not earlier:
+        return tables.Table(new), rows
+    # The earlier file may be one that a page saved, which has no ids and shows no examples.
+    new = new[[name for name in new if name in table.frame]]
+    whole = pd.concat([table.frame, new], ignore_index=True).fillna("")
+    return tables.Table(whole, table.separator), np.r_[taken, rows]
+
+
+def drawn(path: Path, source: Source, given: labels.Labels) -> tuple[tables.Table, np.ndarray]:
+    """A sample that `draw` made, filled in or not, and the numbers of its rows."""
+    table = corrections.open_list(path, source.encoding, "audit file")
+    rows = corrections.rows_of_list(table, np.ones(len(table.frame), bool), path, source)
+    if not _verify(table.frame, rows, path, given):
+        raise ValueError(f"{path} was not drawn by trev audit, so it cannot be extended.")
+    return table, rows
 
 
 def read(path: Path, source: Source, given: labels.Labels) -> tuple[Checks, list[str]]:
     """The audited rows, and notes. Refuses a sample that is not whole."""
-    frame, notes = _open(path).frame, []
+    table, notes = corrections.open_list(path, source.encoding, "audit file"), []
+    frame = table.frame
     if "label_quality" in frame:
         raise ValueError(
             f"{path} is a list of issues, not a random sample. Draw one with trev audit. "
             + _AS_CORRECTIONS
         )
     blank = frame[tables.find(corrections.COLUMN, frame, path)].str.strip() == ""
-    if proven := _verify(frame, corrections.rows_of_list(frame, path, source), path, given):
+    rows = corrections.rows_of_list(table, np.ones(len(frame), bool), path, source)
+    if proven := _verify(frame, rows, path, given):
         # An extension that nobody has begun leaves the earlier draws whole.
         untouched = blank.groupby(frame[_TAG]).transform("all") & (not blank.all())
         if untouched.any():
@@ -83,13 +96,8 @@ def read(path: Path, source: Source, given: labels.Labels) -> tuple[Checks, list
             "Skipped rows tend to be the hard ones, so the rest are no random sample. Fill in the "
             f"true label of every row. {_AS_CORRECTIONS}"
         )
-    classes = corrections.of_list(frame, path, source, given)
+    classes = corrections.of_list(table, path, source, given).classes
     return Checks.of(given.codes, classes, proven=proven), notes
-
-
-def _open(path: Path) -> tables.Table:
-    table = corrections.open_list(path, "audit file")
-    return dataclasses.replace(table, frame=as_named(table.frame, [_TAG, corrections.COLUMN]))
 
 
 def _tag(rows: np.ndarray, given: labels.Labels) -> str:

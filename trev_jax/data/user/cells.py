@@ -1,20 +1,23 @@
 """Numbers, dates and categories out of cells as people type them."""
 
 import contextlib
+import itertools
+import re
 import unicodedata
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 _MISSING = r"|na|n/a|nan|null|none|\?|-+|\.|[+-]?inf(inity)?|#[a-z/0]+[!?]?"
 _NUMBER = {
     ".": r"[+-]?((\d+|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?|\.\d+)(e[+-]?\d+)?",
     ",": r"[+-]?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?",
 }
+_VOTING_COLUMNS = 200
 _FACTORS = ("k", "m", "b", "mn", "bn")
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t]\d.*)?"
-_OTHER_DATE = r"\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d{2,4}( \d.*)?"
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -39,9 +42,12 @@ def plain_numbers(column: pd.Series, decimal: str) -> np.ndarray | None:
     """The column as floats if its type or one cast makes it so: the quick way."""
     if pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_complex_dtype(column):
         return column.to_numpy(float, na_value=np.nan)
-    if decimal == "." and isinstance(column.dtype, pd.StringDtype):
+    if isinstance(column.dtype, pd.StringDtype):
         with contextlib.suppress(pa.ArrowInvalid):
-            floats = pa.array(column.where(column != "")).cast(pa.float64())
+            text = pa.array(column.array)
+            if decimal == ",":  # A point may then mark thousands, and is left to the slow way.
+                text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
+            floats = pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64())
             return floats.to_numpy(zero_copy_only=False)
     return None
 
@@ -59,9 +65,14 @@ def decimal_mark(frame: pd.DataFrame, default: str | None) -> str:
     """
     votes, doubtful = {".": 0, ",": 0}, None
     sample = frame.iloc[:: 1 + len(frame) // 500].select_dtypes(exclude=["number", "bool"])
-    texts = {name: as_text(column) for name, column in sample.items()}
-    if default != "," and not any(text.str.contains(r",\d").any() for text in texts.values()):
+    written = {
+        name: [cell for cell in column if isinstance(cell, str)]
+        for name, column in zip(sample, sample.to_numpy(object).T, strict=True)
+    }
+    if default != "," and not any(re.search(r",\d", "\n".join(own)) for own in written.values()):
         return "."
+    marked = (name for name, own in written.items() if re.search(r"[.,]\d", "\n".join(own)))
+    texts = {name: as_text(sample[name]) for name in itertools.islice(marked, _VOTING_COLUMNS)}
     for name, text in texts.items():
         bare = _bare(text[~is_missing(text)])
         point, comma = (bare.str.fullmatch(_NUMBER[mark]).to_numpy(bool) for mark in ".,")
@@ -102,11 +113,6 @@ def days(text: pd.Series) -> np.ndarray:
     dated = text.where(text.str.lower().str.fullmatch(_ISO_DATE))
     moments = pd.to_datetime(dated, format="ISO8601", errors="coerce", utc=True)
     return ((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
-
-
-def is_other_date(text: pd.Series) -> np.ndarray:
-    """Which cells are dates that begin with a day or a month."""
-    return text.str.lower().str.fullmatch(_OTHER_DATE).to_numpy(bool)
 
 
 def _bare(text: pd.Series) -> pd.Series:

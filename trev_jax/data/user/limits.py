@@ -2,6 +2,8 @@
 
 TABLE_CELLS = 50_000_000
 TABLE_BYTES = 2_000_000_000
+# A workbook, unpacked; and the rows that one of its sheets can hold under a header.
+WORKBOOK_BYTES, SHEET_ROWS = 500_000_000, 1_048_575
 # Values in one array: features, pixels or probabilities. As float32 that is 2 GB.
 ARRAY_VALUES = 500_000_000
 PICTURE_PIXELS = 64_000_000

@@ -31,7 +31,7 @@ def read(
     notes = [f"The columns of {path.name} were taken to be {labels.listed(names)}, in this order."]
     if path.suffix.lower() == ".npy":
         found = arrays.read_npy(path)
-    elif path.suffix.lower() in tables.SUFFIXES:
+    elif tables.kind(path):
         frame = tables.read(path, [*names, *(PREFIX + name for name in names)], encoding).frame
         frame = _of_predictions(frame, names)
         # A probability has no thousands, so a comma can only mark decimals.
@@ -46,7 +46,7 @@ def read(
                 f"{labels.listed(frame.columns)}."
             )
     else:
-        raise ValueError(f"{path} is not a .csv, .tsv, .parquet or .npy file.")
+        raise ValueError(f"{path} is not an .npy, {tables.KINDS} file.")
     if found.ndim != 2 or len(found) != rows:
         raise ValueError(
             f"{path} has shape {found.shape}, and the data has {rows:,} rows. It needs a row for "

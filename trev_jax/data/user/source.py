@@ -1,7 +1,8 @@
 """A user's file or folder as examples, labels and the columns that ride along."""
 
+import functools
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
@@ -12,10 +13,12 @@ import pandas as pd
 from trev_jax.data import labels
 from trev_jax.data.ballots import Ballots
 from trev_jax.data.labels import Labels
-from trev_jax.data.user import arrays, pictures, tables
+from trev_jax.data.user import arrays, embedded, pictures, tables
 from trev_jax.data.user.pictures import Pictures
 
 _LABEL_NAMES = ("label", "labels", "y")
+# The cells of a row that its key is made from, and that are shown.
+_KEYED, _SHOWN = 40, 200
 _INPUT_NAMES = ("x", "features", "images")
 
 
@@ -33,6 +36,7 @@ class Layout:
     votes: str = ""
     vote_columns: tuple[str, ...] = ()
     unlabelled: tuple[str, ...] = ()
+    separator: str = ""
 
     @classmethod
     def of(cls, flags: Any) -> Self:
@@ -58,6 +62,7 @@ class Source:
       whole: All that a file holds, for writing it out again.
       ballots: The votes on the examples, which then have no labels of their own.
       unlabelled: The labels that stand for none.
+      encoding: That of the user's text files.
     """
 
     path: Path
@@ -67,6 +72,7 @@ class Source:
     whole: tables.Table | dict[str, np.ndarray] = field(default_factory=dict)
     ballots: Ballots | None = None
     unlabelled: Sequence[str] = ()
+    encoding: str = "utf-8"
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -99,22 +105,105 @@ class Source:
         )
         return replace(found, votes=signed.numbered(cast, found.codes[cast], len(found.classes)))
 
-    def example(self, index: int) -> np.ndarray | dict[str, str]:
-        """One example as its owner knows it."""
+    def example(self, index: int, side: int = 192) -> np.ndarray | dict[str, Any]:
+        """One example as its owner knows it: a picture, or a row's cells as text or pictures."""
+        return self.examples([index], side)[0]
+
+    def examples(self, rows: Sequence[int], side: int = 192) -> list[Any]:
+        """`example` for several rows, which is quicker than one by one."""
         if isinstance(self.inputs, Pictures):
-            return self.inputs.thumbnail(index)
+            return [self.inputs.thumbnail(row, side) for row in rows]
         if isinstance(self.inputs, np.ndarray):
-            return arrays.cells(self.inputs[index])
-        row = self.inputs.iloc[[index]]
-        return {name: cell.astype("string").fillna("").iloc[0] for name, cell in row.items()}
+            return [arrays.cells(self.inputs[row]) for row in rows]
+        part, more = self.inputs.iloc[list(rows), :_SHOWN], self.inputs.shape[1] - _SHOWN
+        names, rest = part.columns.tolist(), {"…": f"{more:,} more columns"} if more > 0 else {}
+        shown = ((_shown(cell, side) for cell in row) for row in part.to_numpy(object))
+        return [dict(zip(names, row, strict=True)) | rest for row in shown]
+
+    def columns(self, names: Iterable[str]) -> list[pd.Series]:
+        """Those of the file's columns of plain values that have these names."""
+        whole = self.whole.frame if isinstance(self.whole, tables.Table) else self.whole
+        wanted = [
+            name
+            for name in {own.removeprefix("input_") for own in names} | {*names}
+            if name in whole
+        ]
+        found = [
+            pd.Series(whole[name], name=name) for name in sorted(wanted) if whole[name].ndim == 1
+        ]
+        return [own for own in found if not isinstance(own.iloc[0], dict | list | np.ndarray)]
+
+    @functools.cached_property
+    def keys(self) -> np.ndarray:
+        """A short hash of each example's first cells, without its label. It finds a moved row."""
+        if isinstance(self.whole, tables.Table):
+            frame = self.whole.frame.drop(columns=self.roles["label"].name, errors="ignore")
+            cells = frame.iloc[:, :_KEYED]
+            cells = cells.assign(
+                **{k: own.map(_keyed) for k, own in cells.items() if own.dtype == object}
+            )
+        elif self.path.is_dir():
+            cells = self.roles["id"].to_frame()
+        else:
+            values = self.inputs.sources if isinstance(self.inputs, Pictures) else self.inputs
+            flat = np.asarray(values).reshape(len(self), -1)
+            cells = pd.DataFrame(flat[:, :: 1 + flat.shape[1] // _KEYED])
+        if cells.empty:
+            cells = pd.DataFrame({"row": range(len(self))})
+        hashes = pd.util.hash_pandas_object(cells, index=False).tolist()
+        return np.array([f"r{own >> 20:011x}" for own in hashes], object)
 
     def fingerprint(self) -> bytes:
         """A hash of the content."""
         digest = hashlib.sha256()
         for name in self.roles["id"] if self.path.is_dir() else [""]:
-            with (self.path / name).open("rb") as file:
-                digest.update(name.encode() + hashlib.file_digest(file, "sha256").digest())
+            digest.update(name.encode() + _digest(self.path / name))
+        for own in [] if self.path.is_dir() else self._pictures():
+            for file in own.sources:
+                digest.update(_digest(file) if isinstance(file, Path) else b"")
         return digest.digest()
+
+    def _pictures(self) -> list[Pictures]:
+        if not isinstance(self.inputs, pd.DataFrame):
+            return [self.inputs] if isinstance(self.inputs, Pictures) else []
+        first = self.inputs.iloc[:1].to_numpy(object).ravel()
+        return [cell.pictures for cell in first if isinstance(cell, embedded.PictureCell)]
+
+    def with_pictures(self, progress: bool = False) -> Self:
+        """With a table's columns of pictures read. If it has no other column, it is pictures."""
+        if not isinstance(self.inputs, pd.DataFrame):
+            return self
+        frame, notes = embedded.with_pictures(self.inputs, self.path.parent, None, progress)
+        alone = embedded.only_pictures(frame) if frame.shape[1] == 1 else None
+        return replace(self, inputs=alone or frame, notes=[*self.notes, *notes])
+
+
+def _digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _keyed(cell: Any) -> str:
+    if isinstance(cell, dict | bytes):
+        return hashlib.sha256(repr(cell).encode()).hexdigest()
+    return str(list(cell[:8]) if isinstance(cell, list | np.ndarray) else cell)
+
+
+def written(cell: Any) -> str:
+    """A table's cell as text for a person."""
+    if isinstance(cell, str):
+        return cell
+    if isinstance(cell, embedded.PictureCell):
+        return "(a picture)"
+    if isinstance(cell, list | np.ndarray):
+        return f"({len(cell):,} values)"
+    return "" if pd.isna(cell) else str(cell)
+
+
+def _shown(cell: Any, side: int) -> str | np.ndarray:
+    if isinstance(cell, embedded.PictureCell):
+        return cell.pictures.thumbnail(cell.index, side)
+    return written(cell)
 
 
 def read(path: Path, layout: Layout, progress: bool = False) -> Source:
@@ -125,15 +214,14 @@ def read(path: Path, layout: Layout, progress: bool = False) -> Source:
                 f"{path} is a folder of pictures, which has no columns to name: each picture's "
                 "label is its subfolder."
             )
+        pictures.refuse_splits(path)
         source = folder(path, progress)
         if source.roles["label"].isna().all():
             raise ValueError(f"{path} has no subfolders with pictures. Make one for each class.")
         return source
     named = {role: getattr(layout, role) for role in ("label", "id", "group", "annotator")}
     expected = [name for name in (*named.values(), *layout.ignore) if name]
-    whole, content = open_file(
-        path, expected if layout.label else [*expected, "label"], layout.encoding
-    )
+    whole, content = open_file(path, expected if layout.label else [*expected, "label"], layout)
     if not layout.label:
         usual = [name for name in content if name.lower() in _LABEL_NAMES]
         if len(usual) != 1:
@@ -148,14 +236,14 @@ def read_new(path: Path, layout: Layout, columns: Sequence[str], progress: bool 
     """Reads data to predict. A table must have `columns`; the id is carried if it is there."""
     if is_folder(path):
         return folder(path, progress)
-    whole, content = open_file(path, columns, layout.encoding)
+    whole, content = open_file(path, columns, layout)
     names = np.array(list(content), object)
     (id_at,) = labels.locate([layout.id], names)
     named = {"id": names[id_at]} if id_at >= 0 else {}
     if not isinstance(whole, tables.Table):
         return assemble(path, whole, named, list(names))
     roles = {role: whole.frame[name] for role, name in named.items()}
-    return Source(path, as_named(whole.frame, columns), roles, whole.notes, whole)
+    return Source(path, whole.frame, roles, whole.notes, whole)
 
 
 def as_named(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
@@ -173,7 +261,7 @@ def is_folder(path: Path) -> bool:
 
 
 def open_file(
-    path: Path, expected: Sequence[str], encoding: str
+    path: Path, expected: Sequence[str], layout: Layout
 ) -> tuple[tables.Table | dict[str, np.ndarray], list[str]]:
     """The file's content, and the names of its columns or arrays."""
     if path.stat().st_size == 0:
@@ -181,12 +269,12 @@ def open_file(
     if path.suffix.lower() == ".npz":
         content = arrays.read_npz(path)
         return content, list(content)
-    if path.suffix.lower() in tables.SUFFIXES:
-        table = tables.read(path, expected, encoding)
+    if tables.kind(path):
+        table = tables.read(path, expected, layout.encoding, layout.separator)
         return table, list(table.frame)
     raise ValueError(
-        f"{path} is not a .csv, .tsv, .parquet or .npz file, or a folder of pictures. Save a "
-        "spreadsheet as CSV."
+        f"{path} is not an .npz, {tables.KINDS} file, or a folder of pictures. Save another kind "
+        "of spreadsheet as .xlsx or CSV."
     )
 
 
@@ -218,7 +306,7 @@ def assemble(
 
 def folder(path: Path, progress: bool) -> Source:
     found, notes = pictures.from_folder(path, progress)
-    files = [file.relative_to(path) for file in found.sources]
+    files = [file.relative_to(path) for file in found.sources if isinstance(file, Path)]
     label = pd.Series([file.parts[0] if len(file.parts) > 1 else None for file in files])
     subfolders = {sub.name for sub in path.iterdir() if sub.is_dir() and not pictures.hidden(sub)}
     if empty := sorted(subfolders - set(label)):

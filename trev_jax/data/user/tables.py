@@ -1,58 +1,79 @@
-"""Reading and writing CSV, TSV and Parquet. A text file's cells stay text."""
+"""Reading and writing tables. The cells of a text file or a workbook stay text."""
 
-import codecs
-import csv
-import io
+import gzip
 import itertools
+import json
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import IO
 
-import clevercsv
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from clevercsv.dialect import SimpleDialect
 
 from trev_jax.data import labels
-from trev_jax.data.user import limits
+from trev_jax.data.user import delimited, limits
+from trev_jax.data.user.delimited import Row
 from trev_jax.io import spreadsheet, storage
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".parquet")
-_SAMPLE_CHARACTERS = 50_000
-_ROWS_ABOVE_HEADER = 30
+_DELIMITED = (".csv", ".tsv", ".txt")
+KINDS = ".csv, .tsv, .jsonl, .xlsx or .parquet"
 
-# A row's line number and its cells.
-_Row = tuple[int, list[str]]
+
+class EncodingError(ValueError):
+    """A text file is not in the encoding that was named."""
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table's rows, the separator that its file used, and what was passed over in reading it."""
+    """A table's rows.
+
+    Attributes:
+      frame: The cells.
+      separator: The one that its file used.
+      notes: What was passed over in reading.
+      lines: Each row's line in a text file, or its row in a sheet.
+    """
 
     frame: pd.DataFrame
     separator: str = ","
     notes: tuple[str, ...] = ()
+    lines: np.ndarray | None = None
+
+    def place(self, row: int) -> str:
+        """Where to find a row, for a message."""
+        return f"row {row + 1}" if self.lines is None else f"line {self.lines[row]}"
 
 
-def read(path: Path, expected: Sequence[str] = (), encoding: str = "utf-8") -> Table:
+def kind(path: Path) -> str:
+    """The suffix that says what table a file holds, without a `.gz` after it; or "" for none."""
+    zipped = path.suffix.lower() == ".gz"
+    suffix = (Path(path.stem) if zipped else path).suffix.lower().replace(".ndjson", ".jsonl")
+    known = (*_DELIMITED, ".jsonl", *(() if zipped else (".xlsx", ".parquet")))
+    return suffix if suffix in known else ""
+
+
+def read(
+    path: Path, expected: Sequence[str] = (), encoding: str = "utf-8", separator: str = ""
+) -> Table:
     """Reads a table, without its empty rows.
 
     Args:
       path: The file.
       expected: Column names by which to tell the header from a title above it.
       encoding: A text file's encoding.
+      separator: That between its cells, if it is not to be found out.
     """
     limits.check(f"{path} has", path.stat().st_size, "bytes", limits.TABLE_BYTES)
-    try:
-        parquet = path.suffix.lower() == ".parquet"
-        table = _read_parquet(path) if parquet else _read_text(path, expected, encoding)
-    except UnicodeError:
-        raise ValueError(
-            f"{path} is not {encoding.upper()} text. Save it as UTF-8, or "
-            "name its encoding, such as cp1252 or utf-16."
-        ) from None
+    if kind(path) == ".parquet":
+        table = _read_parquet(path)
+    elif kind(path) == ".xlsx":
+        table = _read_workbook(path, expected)
+    else:
+        table = _read_text(path, expected, encoding, separator)
     if table.frame.empty:
         raise ValueError(f"{path} has no rows, only the header {labels.listed(table.frame)}.")
     return table
@@ -68,17 +89,60 @@ def find(name: str, columns: Iterable[str], path: Path | str) -> str:
 
 
 def write(path: Path, table: Table) -> None:
-    """Writes Parquet, TSV or CSV, by the suffix of `path`."""
-    suffix = path.suffix.lower()
-    if suffix not in SUFFIXES:
-        raise ValueError(f"The name {path} must end in .csv, .tsv or .parquet.")
+    """Writes the kind of table that the suffix of `path` names."""
+    suffix, frame = kind(path), table.frame
+    if not suffix:
+        raise ValueError(f"The name {path} must end in {KINDS}.")
     if suffix == ".parquet":
-        storage.write_whole(path, table.frame.to_parquet(index=False))
+        content = frame.to_parquet(index=False)
+    elif suffix == ".xlsx":
+        content = _workbook(frame)
+    elif suffix == ".jsonl":
+        options = {"force_ascii": False, "double_precision": 15, "date_format": "iso"}
+        content = frame.to_json(orient="records", lines=True, **options).encode()
     else:
         separator = "\t" if suffix == ".tsv" else table.separator.replace("\t", ",")
-        text = table.frame.astype(object).map(lambda c: spreadsheet.escape(str(c)), "ignore")
+        text = frame.astype(object).map(lambda c: spreadsheet.escape(_written(c)), "ignore")
         text = text.rename(columns=spreadsheet.escape)
-        storage.write_whole(path, text.to_csv(index=False, sep=separator, lineterminator="\r\n"))
+        content = text.to_csv(index=False, sep=separator, lineterminator="\r\n").encode()
+    write_bytes(path, content)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Writes a file whole, and gzipped if its name says so."""
+    storage.write_whole(path, gzip.compress(content) if path.suffix.lower() == ".gz" else content)
+
+
+def records(file: IO[str], path: Path) -> Iterator[tuple[int, dict]]:
+    """The objects of a JSON Lines file, each with its line."""
+    for line, text in enumerate(file, 1):
+        try:
+            record = json.loads(text) if text.strip() else {}
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path}, line {line} is no JSON: {error}.") from None
+        if not isinstance(record, dict):
+            raise ValueError(f"{path}, line {line} holds no object with named fields.")
+        if record:
+            yield line, record
+
+
+def _written(cell: object) -> str:
+    # NumPy would print a long array without its middle.
+    return str(cell.tolist() if isinstance(cell, np.ndarray) else cell)
+
+
+def _workbook(frame: pd.DataFrame) -> bytes:
+    from trev_jax.data.user import workbooks
+
+    limits.check("The sheet would have", len(frame), "rows", limits.SHEET_ROWS, "Write a CSV.")
+    book = workbooks.openpyxl.Workbook()
+    cells = frame.astype(object).map(
+        lambda c: c if isinstance(c, int | float) else _written(c), "ignore"
+    )
+    rows = cells.astype(object).where(frame.notna(), None).itertuples(index=False)
+    for number, row in enumerate([frame.columns, *rows], 1):
+        workbooks.fill(book.active, number, row)
+    return workbooks.content(book)
 
 
 def _read_parquet(path: Path) -> Table:
@@ -94,90 +158,90 @@ def _read_parquet(path: Path) -> Table:
     return Table(frame.reset_index(drop=frame.index.names == [None]).rename(columns=str))
 
 
-def _read_text(path: Path, expected: Sequence[str], encoding: str) -> Table:
+def _read_workbook(path: Path, expected: Sequence[str]) -> Table:
+    from trev_jax.data.user import workbooks  # openpyxl is slow to load.
+
+    with workbooks.opened(path) as (sheet, others):
+        table = _of_rows(workbooks.rows(sheet), expected, path, ragged=True)
+        note = f"Only the sheet {sheet.title!r} was read, and not {labels.listed(others)}."
+    return replace(table, notes=(*table.notes, *([note] if others else [])))
+
+
+def _read_text(path: Path, expected: Sequence[str], encoding: str, separator: str) -> Table:
     try:
-        utf8 = codecs.lookup(encoding).name == "utf-8"
-        file = path.open(encoding="utf-8-sig" if utf8 else encoding)
-    except LookupError:
-        raise ValueError(f"{encoding!r} is no encoding. Try cp1252 or utf-16.") from None
-    with file:
-        sample = file.read(_SAMPLE_CHARACTERS) + file.readline(_SAMPLE_CHARACTERS)
-        # Under a header of one column, a semicolon or a tab is only text.
-        first = sample.partition("\n")[0]
-        dialect = _dialect(first if first.strip('" ') in expected else sample, path)
-        in_sample = sample.count(dialect.delimiter) + sample.count("\n")
-        cells = in_sample * path.stat().st_size / max(len(sample.encode(encoding)), 1)
-        limits.check(f"{path} has about", cells, "cells", limits.TABLE_CELLS)
-        file.seek(0)
-        rows = _rows(file, dialect, path)
-        top = list(itertools.islice(rows, _ROWS_ABOVE_HEADER))
-        if not top:
-            raise ValueError(f"{path} is empty.")
-        above = _rows_above_header(top, expected)
-        line, header = top[above]
-        frame = _frame(header, itertools.chain(top[above + 1 :], rows), path)
+        with delimited.open_text(path, encoding) as file:
+            if kind(path) == ".jsonl":
+                return _of_records(records(file, path), path)
+            rows, separator = delimited.rows(file, path, expected, separator)
+            return replace(_of_rows(rows, expected, path), separator=separator)
+    except UnicodeError:
+        raise EncodingError(
+            f"{path} is not {encoding.upper()} text. Save it as UTF-8, or "
+            "name its encoding, such as cp1252 or utf-16."
+        ) from None
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise ValueError(f"{path} cannot be unpacked: {error}.") from None
+
+
+def _of_records(found: Iterator[tuple[int, dict]], path: Path) -> Table:
+    lines, rows, names = [], [], set[str]()
+    for line, record in found:
+        lines.append(line)
+        rows.append(record)
+        names |= record.keys()
+        limits.check(f"{path} has over", len(rows) * len(names), "cells", limits.TABLE_CELLS)
+    if not rows:
+        raise ValueError(f"{path} is empty.")
+    return Table(pd.DataFrame(rows, dtype=object).convert_dtypes(), lines=np.array(lines))
+
+
+def _of_rows(
+    rows: Iterator[Row], expected: Sequence[str], path: Path, ragged: bool = False
+) -> Table:
+    """The rows under the header. Only `ragged` ones may end before its last name."""
+    rows = (row for row in rows if any(cell.strip() for cell in row[1]))
+    top = list(itertools.islice(rows, delimited.ROWS_ABOVE_HEADER))
+    if not top:
+        raise ValueError(f"{path} is empty.")
+    # The header is the first row with most of the expected names, or else with most cells.
+    scores = [(labels.locate(expected, np.array(row, object)) >= 0).sum() for _, row in top]
+    if not any(scores):
+        scores = [sum(map(bool, row)) if ragged else len(row) for _, row in top]
+    above = scores.index(max(scores))
+    line, header = top[above]
+    frame, lines = _frame(header, itertools.chain(top[above + 1 :], rows), path, ragged)
     notes = (f"The header is on line {line}; what stands above it was skipped.",) if above else ()
-    return Table(frame, dialect.delimiter, notes)
+    return Table(frame, notes=notes, lines=np.array(lines, int))
 
 
-def _dialect(sample: str, path: Path) -> type[csv.Dialect]:
-    try:
-        sniffed = clevercsv.Sniffer().sniff(sample, delimiters=[",", ";", "\t", "|"])
-    except clevercsv.Error as error:
-        raise ValueError(f"{path} cannot be read as CSV text: {error}.") from None
-    found = sniffed or SimpleDialect(",", '"', "")
-
-    class Dialect(csv.excel):
-        delimiter = found.delimiter or ","
-        # Quotes may first turn up after the sample. Only with tabs are they often plain text.
-        plain = delimiter == "\t" and '"' in sample and found.quotechar != '"'
-        quoting = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
-        escapechar = "\\" if (found.quotechar, found.escapechar) == ('"', "\\") else None
-        skipinitialspace = strict = True
-
-    return Dialect
-
-
-def _rows(file: io.TextIOBase, dialect: type[csv.Dialect], path: Path) -> Iterator[_Row]:
-    """The rows that hold anything."""
-    reader, line = csv.reader(file, dialect), 1
-    try:
-        for row in reader:
-            if any(cell.strip() for cell in row):
-                yield line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(f"{path}, line {line}: {error}. Is a quote left open?") from None
-
-
-def _rows_above_header(top: list[_Row], expected: Sequence[str]) -> int:
-    """The header is the first row with most of the expected names, or else with most cells."""
-    named = [(labels.locate(expected, np.array(row, object)) >= 0).sum() for _, row in top]
-    scores = named if any(named) else [len(row) for _, row in top]
-    return scores.index(max(scores))
-
-
-def _frame(header: list[str], rows: Iterator[_Row], path: Path) -> pd.DataFrame:
-    width, parts = len(header), []
-    names = [spreadsheet.unescape(n).strip() or f"unnamed {i + 1}" for i, n in enumerate(header)]
+def _frame(
+    header: list[str], rows: Iterator[Row], path: Path, ragged: bool
+) -> tuple[pd.DataFrame, list[int]]:
+    width, parts, lines = len(header), [], []
+    names = [name.strip() or f"unnamed {i + 1}" for i, name in enumerate(header)]
     if (repeated := pd.Index(names).duplicated()).any():
         raise ValueError(f"{path} has two columns called {names[repeated.argmax()]!r}. Rename one.")
     named = max(i + 1 for i, name in enumerate(header) if name.strip())
     # In parts, because Arrow holds a cell in a fraction of the memory that Python does.
     while part := list(itertools.islice(rows, 1 + 500_000 // width)):
         for line, row in part:
-            if len(row) < named or any(cell.strip() for cell in row[width:]):
+            if (len(row) < named and not ragged) or any(cell.strip() for cell in row[width:]):
                 raise ValueError(
                     f"{path}, line {line} has {len(row)} cells and the header has {width}: "
-                    f"{labels.listed(row, 4)}. Mend or remove that line."
+                    f"{labels.listed(row, 4)}. Mend or remove that line, or name the separator."
                 )
-            row[:] = [spreadsheet.unescape(cell) for cell in row[:width]]
-            row += [""] * (width - len(row))
+            row[:] = row[:width] + [""] * (width - len(row))
+            lines.append(line)
         columns = zip(*(row for _, row in part), strict=True)
         parts.append(pa.table([pa.array(c, pa.large_string()) for c in columns], names=names))
-        limits.check(f"{path} has over", sum(map(len, parts)) * width, "cells", limits.TABLE_CELLS)
+        limits.check(f"{path} has over", len(lines) * width, "cells", limits.TABLE_CELLS)
+        limits.check(
+            f"{path} has over", sum(p.nbytes for p in parts), "bytes", 2 * limits.TABLE_BYTES
+        )
     if not parts:
-        return pd.DataFrame(columns=names)
+        return pd.DataFrame(columns=names), lines
     frame = pa.concat_tables(parts).to_pandas(types_mapper=lambda _: pd.StringDtype("pyarrow"))
     # A separator at the end of each line makes no column.
-    return frame.drop(columns=[name for name in names[named:] if (frame[name] == "").all()])
+    unnamed = [name for name, given in zip(names, header, strict=True) if not given.strip()]
+    empty = [name for name in (unnamed if ragged else names[named:]) if (frame[name] == "").all()]
+    return frame.drop(columns=empty), lines

@@ -13,8 +13,11 @@ from trev_jax.data.user import source, tables
 from trev_jax.data.user.source import Layout, Source
 
 
-def read(path: Path, layout: Layout, progress: bool = False) -> Source:
-    """Reads labelled data, with an example for each item if `layout` speaks of votes."""
+def read(path: Path, layout: Layout, progress: bool = False, pictures: bool = True) -> Source:
+    """Reads labelled data, with an example for each item if `layout` speaks of votes.
+
+    Without `pictures`, a table's columns of pictures stay as they are written.
+    """
     if layout.votes:
         found = _beside(path, layout, progress)
     elif layout.item or layout.vote_columns:
@@ -23,7 +26,8 @@ def read(path: Path, layout: Layout, progress: bool = False) -> Source:
         found = source.read(path, layout, progress)
         if isinstance(found.whole, tables.Table):
             found = dataclasses.replace(found, notes=[*found.notes, *_hints(found.whole.frame)])
-    return dataclasses.replace(found, unlabelled=layout.unlabelled)
+    found = found.with_pictures(progress=progress) if pictures else found
+    return dataclasses.replace(found, unlabelled=layout.unlabelled, encoding=layout.encoding)
 
 
 def _hints(frame: pd.DataFrame) -> list[str]:
@@ -45,7 +49,7 @@ class _Read(NamedTuple):
 def _within(path: Path, layout: Layout) -> Source:
     if source.is_folder(path):
         raise ValueError(f"{path} is a folder. Give its votes as a file, with --votes.")
-    whole, columns = source.open_file(path, _expected(layout), layout.encoding)
+    whole, columns = source.open_file(path, _expected(layout), layout)
     ignored = [tables.find(name, columns, path) for name in layout.ignore]
     frame = _frame(whole).drop(columns=ignored, errors="ignore")
     named = layout.columns(("id", "group"), columns, path)
@@ -93,7 +97,7 @@ def _beside(path: Path, layout: Layout, progress: bool) -> Source:
     file = Path(layout.votes)
     if not file.is_file():
         raise ValueError(f"There is no file of votes {file}.")
-    listed = _frame(source.open_file(file, _expected(layout), layout.encoding)[0])
+    listed = _frame(source.open_file(file, _expected(layout), Layout(encoding=layout.encoding))[0])
     if source.is_folder(path):
         found, (cast, item, _, notes) = (
             source.folder(path, progress),
@@ -103,7 +107,7 @@ def _beside(path: Path, layout: Layout, progress: bool) -> Source:
             notes.append("The labels come from the votes, and not from the subfolders.")
     else:
         expected = [name for name in (layout.id, layout.group, *layout.ignore) if name]
-        whole, columns = source.open_file(path, expected, layout.encoding)
+        whole, columns = source.open_file(path, expected, layout)
         named = layout.columns(("id", "group"), columns, path)
         shared = [own for own in listed if own in columns and ballots.usual("label", [own]) is None]
         if not (layout.item or ballots.usual("item", listed.columns)) and (

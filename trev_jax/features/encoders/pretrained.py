@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import jax.numpy  # noqa: F401  It teaches NumPy the type bfloat16.
 import numpy as np
 import safetensors.numpy
 
@@ -46,14 +47,24 @@ def load(name: str, model_type: str) -> Pretrained:
             f"The encoder {name} is not a {model_type} model with plain GELU layers, the only "
             f"kind that can be used here. Its model_type is {found[0]!r}."
         )
-    content = fetch(name, "model.safetensors").read_bytes()
+    path = fetch(name, "model.safetensors")
     try:
-        stored = safetensors.numpy.load(content)
+        stored = safetensors.numpy.load_file(path)
     except safetensors.SafetensorError as error:
         raise ValueError(f"The weights of {name} are damaged: {error}") from None
     # A model saved with a task's head has its body under this prefix.
     weights = {k.removeprefix(f"{model_type}."): v.astype(np.float32) for k, v in stored.items()}
-    return Pretrained(config, weights, hashlib.sha256(content).hexdigest()[:16])
+    with path.open("rb") as file:
+        return Pretrained(config, weights, hashlib.file_digest(file, "sha256").hexdigest()[:16])
+
+
+def optional(name: str, filename: str) -> Any:
+    """The content of a JSON file of `name`, or None if it has none."""
+    try:
+        path = fetch(name, filename)
+    except ValueError:
+        return None
+    return json.loads(path.read_bytes())
 
 
 def fetch(name: str, filename: str) -> Path:

@@ -1,0 +1,122 @@
+"""The rows of a CSV or TSV file. CleverCSV finds the dialect, and the csv module parses."""
+
+import codecs
+import csv
+import gzip
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+import clevercsv
+import numpy as np
+from clevercsv.dialect import SimpleDialect
+
+from trev_jax.data import labels
+from trev_jax.data.user import limits
+from trev_jax.io import spreadsheet
+
+ROWS_ABOVE_HEADER = 30
+_SEPARATORS = ",;\t|"
+_SAMPLE_CHARACTERS = 50_000
+# A cell that holds this many lines like rows is taken for a stray quote. With tabs, one is enough.
+_SWALLOWED_ROWS = 3
+
+# A row's line number and its cells.
+Row = tuple[int, list[str]]
+
+
+def open_text(path: Path, encoding: str) -> IO[str]:
+    """Opens a text file, which may be gzipped. UTF-8 may begin with a byte-order mark."""
+    try:
+        name = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+    except LookupError:
+        raise ValueError(f"{encoding!r} is no encoding. Try cp1252 or utf-16.") from None
+    zipped = path.suffix.lower() == ".gz"
+    return gzip.open(path, "rt", encoding=name) if zipped else path.open(encoding=name)
+
+
+def rows(
+    file: IO[str], path: Path, expected: Sequence[str], separator: str
+) -> tuple[Iterator[Row], str]:
+    """The rows, and the separator. `expected` are names that the header may have."""
+    sample = file.read(_SAMPLE_CHARACTERS) + file.readline(_SAMPLE_CHARACTERS)
+    dialect = _dialect(sample, _candidates(sample, expected, separator), path)
+    in_sample = sample.count(dialect.delimiter) + sample.count("\n")
+    cells = in_sample * path.stat().st_size / max(len(sample.encode()), 1)
+    limits.check(f"{path} has about", cells, "cells", limits.TABLE_CELLS)
+    file.seek(0)
+    return _parsed(file, dialect, path), dialect.delimiter
+
+
+def _candidates(sample: str, expected: Sequence[str], given: str) -> str:
+    """The separators in the header, since the cells may be full of others."""
+    if given:
+        given = "\t" if given.lower() in ("tab", "\\t") else given
+        if len(given) != 1 or given in '"\r\n':
+            raise ValueError(f"The separator must be one character, or tab; it is {given!r}.")
+        return given
+    lines = [line for line in sample.split("\n", ROWS_ABOVE_HEADER)[:-1] if line.strip()]
+    for line in lines:
+        names = np.array([cell.strip('" ') for cell in re.split(f"[{_SEPARATORS}]", line)], object)
+        if (labels.locate(expected, names) >= 0).any():
+            found = "".join(mark for mark in _SEPARATORS if mark in line)
+            # A title may name a column too. Under a header of one column, all marks are text.
+            if found or (line is lines[0] and "," not in re.sub('"[^"]*"', "", sample)):
+                return found or ","
+    return _SEPARATORS
+
+
+def _dialect(sample: str, candidates: str, path: Path) -> type[csv.Dialect]:
+    # Sniffing is slow on long cells and long lines, and learns nothing from them.
+    short = re.sub(rf"""[^{re.escape(candidates)}"\\\n]{{200,}}""", "text", sample)
+    settled = len(candidates) == 1 and (candidates != "\t" or '"' not in sample)
+    try:
+        sniffed = None if settled else clevercsv.Sniffer().sniff(short, list(candidates))
+    except clevercsv.Error as error:
+        raise ValueError(f"{path} cannot be read as CSV text: {error}.") from None
+    found = sniffed or SimpleDialect("", '"', "")
+    mark = found.delimiter or candidates[0]
+    # In standard CSV, a quote after a backslash is doubled or closes its cell, like any other.
+    escapes = re.search(rf'\\"(?!["\r\n{re.escape(mark)}]|\Z)', sample.replace('""', "''"))
+
+    class Dialect(csv.excel):
+        delimiter = mark
+        # Quotes may first turn up after the sample. Only with tabs are they often plain text.
+        plain = mark == "\t" and '"' in sample and found.quotechar != '"'
+        quoting = csv.QUOTE_NONE if plain else csv.QUOTE_MINIMAL
+        escapechar = "\\" if escapes and not plain else None
+        skipinitialspace, strict = mark != " ", True
+
+    return Dialect
+
+
+def _parsed(file: IO[str], dialect: type[csv.Dialect], path: Path) -> Iterator[Row]:
+    reader, line = csv.reader(file, dialect), 1
+    try:
+        for row in reader:
+            if reader.line_num > line and _swallows_rows(row, dialect.delimiter):
+                raise ValueError(
+                    f"{path}, line {line}: a quote opens a cell that runs to line "
+                    f"{reader.line_num}, over what look like rows. Remove that quote, or save the "
+                    "file with its cells quoted."
+                )
+            yield line, [spreadsheet.unescape(cell) if "'" in cell else cell for cell in row]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        advice = "Shorten the cell, or close" if "field limit" in str(error) else "Close or remove"
+        raise ValueError(f"{path}, line {line}: {error}. {advice} a quote that is open.") from None
+
+
+def _swallows_rows(row: list[str], mark: str) -> bool:
+    """Whether the lines inside a cell have the separators of whole rows."""
+    for cell in row:
+        lines = cell.count("\n")
+        if lines and len(row) > 1 and cell.count(mark) >= lines * (len(row) - 1):
+            # Prose has a space or a line break after its commas.
+            bare = len(re.findall(rf"{re.escape(mark)}\S", cell))
+            if mark == "\t" or (lines >= _SWALLOWED_ROWS and bare >= lines):
+                inner = [own.count(mark) for own in cell.split("\n")[1:-1] if own]
+                if inner.count(len(row) - 1) == len(inner):
+                    return True
+    return False

@@ -1,0 +1,129 @@
+"""Columns of a table that hold more than a value: pictures, and vectors of numbers."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from trev_jax.data import labels
+from trev_jax.data.user import pictures
+from trev_jax.data.user.pictures import Pictures
+
+_SAMPLE, _SHARE = 50, 0.9
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class PictureCell:
+    """A picture in a table: the column's pictures, and its place among them."""
+
+    pictures: Pictures
+    index: int
+
+    def __repr__(self) -> str:
+        return "picture"
+
+
+def holds_pictures(column: pd.Series) -> bool:
+    """Whether `with_pictures` has read this column."""
+    return column.dtype == object and len(column) > 0 and isinstance(column.iloc[0], PictureCell)
+
+
+def pictures_of(column: pd.Series) -> Pictures:
+    """The pictures of such a column's rows."""
+    if not holds_pictures(column):
+        raise ValueError(f"The column {column.name!r} should hold pictures, or their files.")
+    return column.iloc[0].pictures.picked([cell.index for cell in column])
+
+
+def only_pictures(frame: pd.DataFrame) -> Pictures | None:
+    """The pictures of a table that has one column of them."""
+    found = [pictures_of(column) for _, column in frame.items() if holds_pictures(column)]
+    return found[0] if len(found) == 1 else None
+
+
+def with_pictures(
+    frame: pd.DataFrame, base: Path, among: Collection[str] | None = None, progress: bool = False
+) -> tuple[pd.DataFrame, list[str]]:
+    """The table with its columns of pictures read, and notes.
+
+    Args:
+      frame: A picture is a file's path, its bytes, or Hugging Face's object with either.
+      base: The folder that paths start from, if they do not start from here.
+      among: The columns to look at. By default all.
+      progress: Whether to show a bar.
+    """
+    notes, found = [], {}
+    sample = frame.iloc[:: 1 + len(frame) // _SAMPLE]
+    for name, cells in zip(frame, sample.to_numpy(object).T, strict=True):
+        filled = [cell for cell in cells if isinstance(cell, str | bytes | dict) and cell]
+        if (among is not None and name not in among) or not filled:
+            continue
+        if np.mean([_looks_like_picture(cell) for cell in filled]) < _SHARE:
+            continue
+        roots = [own for own in (base, Path()) if any(_exists(cell, own) for cell in filled)]
+        if not roots:
+            notes.append(
+                f"The column {name!r} seems to name pictures, but {filled[0]!r:.80} is not in "
+                f"{base.resolve()} or here, so they were not read."
+            )
+            continue
+        read, unread = pictures.inspect([_source(cell, roots[0]) for cell in frame[name]], progress)
+        if len(unread) == len(frame):
+            continue
+        if unread:
+            notes.append(
+                f"In the column {name!r}, {len(unread):,} pictures are missing or cannot be read, "
+                f"and count as blank: index {labels.listed(unread)}."
+            )
+        cells = (PictureCell(read, row) for row in range(len(frame)))
+        found[name] = pd.Series(np.fromiter(cells, object, len(frame)), frame.index)
+    return frame.assign(**found) if found else frame, notes
+
+
+def vectors(column: pd.Series) -> np.ndarray | None:
+    """(rows, width) with NaN for a missing row, if the cells are lists of equally many numbers."""
+    if column.dtype != object and not isinstance(column.dtype, pd.ArrowDtype):
+        return None
+    filled = column.notna().to_numpy()
+    if not filled.any() or not isinstance(column.iloc[filled.argmax()], list | np.ndarray):
+        return None
+    try:
+        rows = np.array(column[filled].tolist(), np.float32)
+    except (TypeError, ValueError):
+        return None
+    if rows.ndim != 2 or not rows.size:
+        return None
+    if filled.all():
+        return rows
+    whole = np.full((len(column), rows.shape[1]), np.nan, np.float32)
+    whole[filled] = rows
+    return whole
+
+
+def _content(cell: Any) -> Any:
+    return cell.get("bytes") or cell.get("path") if isinstance(cell, dict) else cell
+
+
+def _looks_like_picture(cell: Any) -> bool:
+    content = _content(cell)
+    if isinstance(content, str):
+        return content.strip().lower().endswith(pictures.SUFFIXES)
+    return isinstance(content, bytes) and not pictures.inspect([content])[1]
+
+
+def _source(cell: Any, root: Path) -> Path | bytes | None:
+    content = _content(cell)
+    if isinstance(content, str) and content.strip():
+        return root / content.strip().replace("\\", "/")
+    return content if isinstance(content, bytes) else None
+
+
+def _exists(cell: Any, root: Path) -> bool:
+    source = _source(cell, root)
+    try:
+        return source.is_file() if isinstance(source, Path) else source is not None
+    except OSError:  # A sentence that ends like a file's name may be too long for one.
+        return False

@@ -1,0 +1,117 @@
+"""Cells that stand for a number: quantities with units, durations, and dates in any order."""
+
+import numpy as np
+import pandas as pd
+
+from trev_jax.data.user import cells
+
+# Each kind of quantity, with the size of its units. The first kind that fits a column is taken.
+UNITS = {
+    "mass": {"mg": 1e-3, "g": 1, "kg": 1e3, "t": 1e6, "oz": 28.3495, "lb": 453.592, "lbs": 453.592},
+    "length": {"mm": 1e-3, "cm": 0.01, "m": 1, "km": 1e3}
+    | {"in": 0.0254, "ft": 0.3048, "yd": 0.9144, "mi": 1609.34},
+    "volume": {"ml": 1e-3, "cl": 0.01, "dl": 0.1, "l": 1},
+    "size": {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
+    "time": {"ms": 1e-3, "m": 60, "mo": 2.63e6}
+    | {
+        name + plural: seconds
+        for names, seconds in (
+            ("s sec second", 1),
+            ("min minute", 60),
+            ("h hr hour", 3600),
+            ("d day", 86_400),
+            ("w wk week", 604_800),
+            ("month", 2.63e6),
+            ("y yr year", 3.156e7),
+        )
+        for name in names.split()
+        for plural in ("", "s")[: len(name)]
+    },
+    "count": {"": 1, "k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9},
+}
+_QUANTITY = r"^(?P<number>[-+−(]?[$€£¥]? ?[\d.,' ]*\d\)?) ?(?P<unit>[^\W\d_]{0,8})\.?$"
+_DURATION = (
+    r"-?(\d+ days?,? )?\+?\d+:\d\d(:\d\d)?(\.\d+)?|(\d+(\.\d+)? ?[a-z]+,? ?){1,4}|p[\dt][\ddthms.]+"
+)
+_DAY_AND_MONTH = r"^(\d\d?)[-/. ](\d\d?)[-/. ](?:\d\d|\d{4})(?:,? \d.*)?$"
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
+_NAMED_DATE = rf"(\d\d?\.?[-/ ]{_MONTH}|{_MONTH} \d\d?(st|nd|rd|th)?),?[-/ ]\d{{2,4}}(,? \d.*)?"
+_SHARE = 0.9
+
+
+def units(text: pd.Series) -> pd.Series:
+    """The unit of each cell that is a number with or without one, as written; else missing."""
+    return text.astype(object).str.extract(_QUANTITY)["unit"]
+
+
+def are_codes(written: pd.Series) -> bool:
+    """Whether cells such as 3A and 12b are common among these. 5K and 3g are quantities."""
+    glued = written[written.str.fullmatch(r"\d+[A-Za-z]")].str[-1]
+    known = glued.isin(list("gmtlshdwyk")).all() or (
+        glued.isin(["K"]).any() and glued.isin(list("KMB")).all()
+    )
+    return len(glued) > (1 - _SHARE) * len(written) and not known
+
+
+def quantity(found: pd.Series) -> dict[str, str] | None:
+    """From `units`: their `dimension`, and the `unit` of a bare number. None if none fits."""
+    counts = found.str.lower().value_counts()
+    named = counts.drop("", errors="ignore")
+    for dimension, known in UNITS.items():
+        fits = named[named.index.isin(list(known))]
+        if len(fits) and fits.sum() + counts.get("", 0) >= _SHARE * len(found):
+            # Beside 800, 5m is more likely millions than metres.
+            if (
+                dimension != "count"
+                and "" in counts
+                and named.index.isin(list(UNITS["count"])).all()
+            ):
+                continue
+            if fits.sum() >= _SHARE * named.sum():
+                return {
+                    "dimension": dimension,
+                    "unit": "" if dimension == "count" else fits.index[0],
+                }
+    return None
+
+
+def amounts(text: pd.Series, dimension: str, unit: str, decimal: str) -> np.ndarray:
+    """Each cell in the base unit of its dimension, or NaN. A bare number is in `unit`."""
+    parts = text.astype(object).str.extract(_QUANTITY)
+    sizes = parts["unit"].str.lower().replace("", unit).map(UNITS[dimension]).to_numpy(float)
+    return cells.numbers(cells.as_text(parts["number"]), decimal) * sizes
+
+
+def seconds(text: pd.Series) -> np.ndarray:
+    """Each duration or time of day in seconds, or NaN. 3:45 is minutes and seconds."""
+    text = text.str.lower()
+    spans = text.where(text.str.fullmatch(_DURATION)).str.replace(",", "")
+    spans = spans.str.replace(r"^(\d+:\d\d(\.\d+)?)$", r"0:\1", regex=True)
+    spans = spans.str.replace(r"\b(hr|min|sec)s\b", r"\1", regex=True)
+    spans = spans.str.replace(r"(\d ?)d\b", r"\1D", regex=True)
+    spans = spans.mask(spans.str.startswith("p", na=False), spans.str.upper())
+    return pd.to_timedelta(spans, errors="coerce").dt.total_seconds().to_numpy(float)
+
+
+def date_order(text: pd.Series) -> str | None:
+    """`day` or `month` for what comes first, `unclear`, or None if the cells are no such dates."""
+    text = text.str.lower()
+    first, second = text.astype(object).str.extract(_DAY_AND_MONTH).astype(float).to_numpy().T
+    if (~np.isnan(first) | text.str.fullmatch(_NAMED_DATE).to_numpy(bool)).mean() < _SHARE:
+        return None
+    day_first, month_first = (first > 12).any(), (second > 12).any()
+    if day_first == month_first and not np.isnan(first).all():
+        return "unclear"
+    return "month" if month_first else "day"
+
+
+def days(text: pd.Series, order: str) -> np.ndarray:
+    """Each date as days since 1970, or NaN. One that puts its year first is read as it is."""
+    lower, found = text.str.lower(), cells.days(text).copy()
+    parts = lower.astype(object).str.extract(_DAY_AND_MONTH).astype(float).to_numpy()
+    # The parser would swap a day and a month that do not fit, where that is a sign of trouble.
+    fits = (parts[:, int(order == "day")] <= 12) | lower.str.fullmatch(_NAMED_DATE).to_numpy(bool)
+    options = {"format": "mixed", "dayfirst": order == "day", "errors": "coerce", "utc": True}
+    moments = pd.to_datetime(text[fits], **options)
+    found[fits] = (moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    return found

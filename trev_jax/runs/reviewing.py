@@ -1,0 +1,203 @@
+"""From findings or a sample to the lists that a person judges. See docs/review.md."""
+
+import dataclasses
+import os
+import shlex
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from ml_collections import ConfigDict
+
+from trev_jax.config import keys
+from trev_jax.data import copies, labels
+from trev_jax.data.user import corrections, source
+from trev_jax.data.user.corrections import AGAINST, COLUMN, DRAW, DROP, EXAMPLE, KEY, VOTES
+from trev_jax.data.user.source import Source
+from trev_jax.features import telltales
+from trev_jax.report import crowds, sheet
+from trev_jax.report.findings import Findings
+from trev_jax.report.sheet import Card, Hint, Sheet
+from trev_jax.runs.user_data import UserData
+from trev_jax.transition.issues import SUGGESTION, vouch
+
+# A review has the flagged rows and some more, within these numbers of rows and of characters.
+_UNFLAGGED, _LEAST_ROWS, _MOST_ROWS, _MOST_CHARACTERS = 100, 200, 2000, 40_000_000
+# The list of issues shows this many of its worst rows, with this much of each.
+_PREVIEWED, _PREVIEW = 20_000, 300
+_OTHER_FLAGS = {"model.name": "model", "method": "method", "reading": "reading", "seed": "seed"}
+_LAYOUT = ("label", "id", "classes", "unlabelled", "encoding", "separator", "annotator", "item")
+
+
+def for_the_owner(findings: Findings, data: UserData, notes: Sequence[str]) -> Findings:
+    """Adds what ties the findings to the data: its ids, examples and corrections."""
+    found, names = data.source, np.array([*data.names, None], object)
+    issues = vouch(findings.label_issues, data.checks.classes, names).copy()
+    issues[COLUMN] = names[data.checks.classes]
+    for role in ("id", "annotator"):
+        if role in found.roles:
+            issues[corrections.carried_name(found.roles[role])] = found.roles[role].to_numpy(object)
+    # The released columns keep their places.
+    issues = issues[sorted(issues, key=lambda name: (name == SUGGESTION, name in copies.COLUMNS))]
+    issues[DROP] = np.where(data.dropped, "yes", "")
+    if found.ballots and data.given.votes:
+        issues[VOTES] = crowds.written(data.given.votes, data.names)
+    if isinstance(found.inputs, pd.DataFrame) and not found.inputs.empty:
+        worst = issues["label_quality"].sort_values(kind="stable").index[:_PREVIEWED]
+        issues[EXAMPLE] = pd.Series(_previews(found.inputs.iloc[worst, :20]), worst, object)
+        if found.inputs.shape[1] > 1:
+            issues[AGAINST] = _against(found.inputs, issues, data)
+    if not found.path.is_dir():
+        issues[KEY] = found.keys
+    return dataclasses.replace(
+        findings,
+        label_issues=issues,
+        example=found.example,
+        notes=list(dict.fromkeys([*notes, *findings.notes])),
+    )
+
+
+def review(issues: pd.DataFrame, data: UserData, config: ConfigDict) -> Sheet:
+    """The worst of the rows that nobody has checked. `issues` is in the data's order."""
+    found, codes, checked = data.source, data.given.codes, data.checks.classes
+    quality = issues["label_quality"].to_numpy(float)
+    open_rows = np.flatnonzero((codes >= 0) & (checked < 0))
+    flagged = int((quality[open_rows] < 0.5).sum())
+    size = np.clip(flagged + _UNFLAGGED, _LEAST_ROWS, _MOST_ROWS)
+    rows = open_rows[np.argsort(quality[open_rows], kind="stable")][:size]
+    cards = list(_cards(found, rows, _MOST_CHARACTERS, with_id=True))
+    rows = rows[: len(cards)]
+
+    def saved(rows: np.ndarray) -> pd.DataFrame:
+        names, columns = np.array([*data.names, ""], object), {"index": rows}
+        if "id" in found.roles:
+            ids = found.roles["id"].iloc[rows].astype("string").fillna("")
+            columns[corrections.carried_name(ids)] = ids.to_numpy(object)
+        columns |= {"given_label": names[codes[rows]], COLUMN: names[checked[rows]]}
+        columns[DROP] = np.where(data.dropped[rows], "yes", "")
+        columns |= {} if found.path.is_dir() else {KEY: found.keys[rows]}
+        return pd.DataFrame(columns).astype(str)
+
+    left_out = (
+        f"This page has the {len(rows):,} least certain of {len(open_rows):,} unchecked labels"
+    )
+    if flagged > len(rows):
+        left_out += f", and leaves out {flagged - len(rows):,} flagged ones until the next round"
+    left_out += ". label_issues.csv has every row, also those without a label."
+    name, trains = "corrections.csv", data.probabilities is None and not data.votes_alone
+    commands = [
+        command("fit" if trains else "check", config, corrections=name),
+        command("export", config, corrections=name, out=_fixed_name(found.path)),
+    ]
+    earlier = saved(np.flatnonzero((checked >= 0) | data.dropped))
+    hints = _hints(issues.iloc[rows], rows, data)
+    title = found.path.resolve().name
+    return Sheet(title, data.names, saved(rows), cards, hints, name, commands, left_out, earlier)
+
+
+def blind(
+    sample: pd.DataFrame, rows: np.ndarray, found: Source, given: labels.Labels, config: ConfigDict
+) -> Sheet:
+    """An audit's sample. It has no ids, since a picture's names its class."""
+    names = np.array([*map(str, given.classes.tolist()), ""], object)
+    answers = names[labels.locate(sample[COLUMN].fillna(""), names[:-1])]
+    saved = pd.DataFrame({"index": rows, COLUMN: answers, DRAW: sample[DRAW].to_numpy()}).astype(
+        str
+    )
+    featureless = isinstance(found.inputs, pd.DataFrame) and found.inputs.empty
+    cards, name = list(_cards(found, rows, np.inf, with_id=featureless)), "audit_answers.csv"
+    commands = [command("check", config, audit=name)]
+    return Sheet(found.path.resolve().name, names[:-1].tolist(), saved, cards, None, name, commands)
+
+
+def command(action: str, config: ConfigDict, **more: str) -> str:
+    """The `trev` command that reads the data as `config` does, with `more` flags."""
+    own, usual = keys.flatten(config), keys.flatten(keys.own_data_config())
+    data = (
+        (*_LAYOUT, "votes", "vote_columns")
+        if action == "export"
+        else (*keys.OWN_DATA, "image_size")
+    )
+    flags = {f"data.{key}": key for key in data if key != "path"} | (
+        {} if action == "export" else _OTHER_FLAGS
+    )
+    values = {flag: own[key] for key, flag in flags.items() if own[key] != usual[key]} | more
+    words = ["trev", action, config.data.path]
+    for flag, value in values.items():
+        if isinstance(value, tuple):
+            value = ",".join(f'"{name}"' if "," in name else name for name in value)
+        flag = f"--{flag.replace('_', '-')}"
+        words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def _fixed_name(path: Path) -> str:
+    name = path.resolve().name
+    return f"{name}_fixed" if path.is_dir() else name.replace(".", "_fixed.", 1)
+
+
+def _cards(found: Source, rows: np.ndarray, room: float, with_id: bool) -> Iterator[Card]:
+    """The rows' examples, until they fill the `room`. One with nothing to show may show its id."""
+    for start in range(0, len(rows), 100):
+        part = rows[start : start + 100].tolist()
+        for row, example in zip(part, found.examples(part, sheet.PICTURE_SIDE), strict=True):
+            if with_id and not len(example) and "id" in found.roles:
+                example = {str(found.roles["id"].name): str(found.roles["id"].iloc[row])}
+            card = Card.of(example)
+            if (room := room - card.size) < 0:
+                return
+            yield card
+
+
+def _hints(issues: pd.DataFrame, rows: np.ndarray, data: UserData) -> list[Hint]:
+    votes, roles = data.given.votes, data.source.roles
+    voters: dict[int, list[str]] = {}
+    if votes:
+        cast = votes.on(rows)
+        voters = (
+            pd.Series(cast.names[cast.annotator].astype(str))
+            .groupby(cast.item)
+            .unique()
+            .map(list)
+            .to_dict()
+        )
+    carried = [
+        corrections.carried_name(roles[role]) for role in ("annotator", "id") if role in roles
+    ]
+    words = {AGAINST: "against its label:", VOTES: "votes:"} | {name: name for name in carried}
+    rivals = labels.locate(issues[SUGGESTION], np.array(data.names, object)).tolist()
+    return [
+        Hint(
+            int(data.given.codes[rows[place]]),
+            rivals[place],
+            float(row["label_quality"]),
+            voters.get(place, []),
+            [
+                f"{word} {row[name]}"
+                for name, word in words.items()
+                if pd.notna(row.get(name)) and row[name] != ""
+            ],
+        )
+        for place, row in enumerate(issues.to_dict("records"))
+    ]
+
+
+def _previews(frame: pd.DataFrame) -> list[str]:
+    """The start of each row as one line. A single column needs no name."""
+    names, lines = frame.columns.tolist(), []
+    for row in frame.to_numpy(object):
+        cells = [source.written(cell)[:_PREVIEW] for cell in row]
+        text = Card([], dict(zip(names, cells, strict=True))).text("; ")
+        lines.append(" ".join(text[:_PREVIEW].split()))
+    return lines
+
+
+def _against(frame: pd.DataFrame, issues: pd.DataFrame, data: UserData) -> pd.Series:
+    flagged, codes = issues["is_label_issue"].to_numpy(bool), data.given.codes
+    rows = issues["label_quality"][flagged].sort_values(kind="stable").index[:_PREVIEWED].to_numpy()
+    rivals = labels.locate(issues[SUGGESTION].iloc[rows], np.array(data.names, object))
+    believed = np.where(data.checks.classes >= 0, data.checks.classes, np.where(flagged, -1, codes))
+    found = telltales.against(frame, believed, rows, rivals, codes[rows]) if len(rows) else []
+    return pd.Series([", ".join(names) for names in found], rows, object)

@@ -1,0 +1,119 @@
+"""The user's data together with what they have checked, as the commands read it."""
+
+import dataclasses
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from ml_collections import ConfigDict
+
+from trev_jax.data import labels
+from trev_jax.data.labels import Labels
+from trev_jax.data.user import audits, corrections, exporting, limits, probabilities, source, votes
+from trev_jax.transition.checks import Checks
+
+
+@dataclass(frozen=True)
+class UserData:
+    """All that the `data` keys of a config name.
+
+    Attributes:
+      source: The examples.
+      given: Their labels. A dropped example has none.
+      checks: The audit and the corrections.
+      dropped: The mask of the examples that the corrections drop.
+      probabilities: Another model's, if they are given.
+      notes: On all of these.
+    """
+
+    source: source.Source
+    given: Labels
+    checks: Checks
+    dropped: np.ndarray
+    probabilities: np.ndarray | None
+    notes: list[str]
+
+    @property
+    def votes_alone(self) -> bool:
+        inputs = self.source.inputs
+        return bool(self.source.ballots) and isinstance(inputs, pd.DataFrame) and inputs.empty
+
+    @property
+    def names(self) -> list[str]:
+        return [str(name) for name in self.given.classes.tolist()]
+
+    def fingerprint(self, flags: ConfigDict) -> str:
+        """A hash of the content. What is not there adds nothing, so old workdirs keep theirs."""
+        digest = hashlib.sha256(self.source.fingerprint())
+        digest.update(self.checks.classes.astype(np.int32).tobytes())
+        digest.update(np.flatnonzero(self.checks.drawn).astype("<i8").tobytes())
+        if self.probabilities is not None:
+            digest.update(np.ascontiguousarray(self.probabilities).data)
+        digest.update(Path(flags.votes).read_bytes() if flags.votes else b"")
+        digest.update((-1 - np.flatnonzero(self.dropped)).astype("<i8").tobytes())
+        return digest.hexdigest()
+
+
+def labelled(
+    flags: ConfigDict, progress: bool = False, pictures: bool = True
+) -> tuple[source.Source, Labels]:
+    """The examples and their labels alone."""
+    found = votes.read(Path(flags.path), source.Layout.of(flags), progress, pictures)
+    return found, found.labels(flags.classes)
+
+
+def read(flags: ConfigDict, progress: bool = False) -> UserData:
+    """Reads the files that the config's `data` keys name."""
+    (found, given), table, notes = labelled(flags, progress), None, list[str]()
+    amount = len(found) * len(given.classes)
+    limits.check("Examples times classes make", amount, "values", limits.ARRAY_VALUES)
+    if flags.probabilities:
+        path, names = Path(flags.probabilities), [str(name) for name in given.classes.tolist()]
+        table, columns, notes = probabilities.read(path, names, len(found), flags.encoding)
+        if found.ballots and not flags.votes:
+            first = labels.listed(found.ballots.items[:3])
+            notes.append(f"The rows of {path.name} were taken to be the items {first} and so on.")
+        given = given if columns == names else found.labels(columns)
+    audited, corrected, dropped = Checks.of(given.codes), None, np.zeros(len(found), bool)
+    if flags.audit:
+        audited, on_audit = audits.read(Path(flags.audit), found, given)
+        notes += on_audit
+    if flags.corrections:
+        corrected, dropped = decided = corrections.read(Path(flags.corrections), found, given)
+        notes += decided.notes(Path(flags.corrections))
+    checks = Checks.of(given.codes, audited.classes, corrected, audited.proven).without(dropped)
+    if dropped.any():
+        given = _without(given, dropped)
+        notes.append(f"You dropped {dropped.sum():,} rows. They count as having no label.")
+    if checks:
+        trusted = checks.classes >= 0
+        kinds = " and ".join(kind for kind in ("audit", "corrections") if flags[kind])
+        notes.append(
+            f"{trusted.sum():,} labels come from your {kinds} and are trusted; "
+            f"{(trusted & (checks.classes != given.codes)).sum():,} of them differ from the "
+            "data's. The list of issues has them as corrected; T and the share of wrong labels "
+            "describe the data's own labels."
+        )
+    return UserData(found, given, checks, dropped, table, [*found.notes, *given.notes, *notes])
+
+
+def export(
+    flags: ConfigDict, listed: Path, out: Path, *, accept: bool, progress: bool
+) -> tuple[str, list[str]]:
+    """Writes the data as corrected in `listed` to `out`. Returns what was done, and notes."""
+    found, given = labelled(flags, progress, pictures=False)
+    decided = corrections.read(listed, found, given, accept=accept)
+    changed = exporting.export(found, given, decided, out)
+    done = f"Wrote {out}, with {changed:,} of {len(found):,} labels changed"
+    done += f" and {decided.dropped.sum():,} rows dropped" if decided.dropped.any() else ""
+    return done, [*found.notes, *given.notes, *decided.notes(listed)]
+
+
+def _without(given: Labels, dropped: np.ndarray) -> Labels:
+    codes = np.where(dropped, -1, given.codes).astype(np.int32)
+    if len(np.unique(codes[codes >= 0])) < 2:
+        raise ValueError("Without the dropped rows, fewer than two classes are left.")
+    kept = given.votes and given.votes.among(~dropped[given.votes.item])
+    return dataclasses.replace(given, codes=codes, votes=kept)
