@@ -190,7 +190,7 @@ def test_folders_without_classes_are_refused(tmp_path):
     for part in ("train", "test"):
         (tmp_path / part / "cat").mkdir(parents=True)
         Image.new("L", (4, 4)).save(tmp_path / part / "cat/a.png")
-    with pytest.raises(ValueError, match="'test', 'train' of .* are splits"):
+    with pytest.raises(ValueError, match=r"'test', 'train' of .* are splits"):
         source.read(tmp_path, source.Layout())
     with pytest.raises(ValueError, match="no subfolders with pictures"):
         source.read(tmp_path / "train/cat", source.Layout())

@@ -9,7 +9,7 @@ import pandas as pd
 
 from trev_jax.data.user import cells
 
-_MOST_COLUMNS, _SAMPLE, _MOST_VALUES, _BINS = 200, 5000, 60, 8
+_MOST_COLUMNS, _SAMPLE, _MOST_VALUES, _BINS = 200, 5000, 60, 16
 _NAMED, _LEAST_RATIO, _LEAST_ROWS = 3, 2.0, 3
 
 
@@ -66,7 +66,7 @@ def _binned(column: pd.Series) -> np.ndarray | None:
     if np.isnan(numbers).mean() > 0.9:
         return None
     codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
-    if len(distinct) <= 2 * _BINS:
+    if len(distinct) <= _BINS:
         return codes
     edges = np.nanquantile(numbers, np.linspace(0, 1, _BINS + 1)[1:-1], method="nearest")
     return np.where(np.isnan(numbers), _BINS, np.searchsorted(edges, numbers))
