@@ -51,7 +51,7 @@ def test_corrections_after_a_spreadsheet_or_an_earlier_round(row, tmp_path):
     )
     found = source.read(tmp_path / "data.csv", source.Layout(id="key"), progress=False)
     corrected = corrections.read(tmp_path / "list.csv", found, found.labels(()))
-    assert corrected.tolist() == [-1, 2] + [-1] * 28
+    assert corrected.classes.tolist() == [-1, 2] + [-1] * 28
 
 
 def test_corrections_are_refused_by_a_method_that_would_ignore_them():

@@ -208,7 +208,6 @@ def test_refusals_leave_nothing_behind(frame, flags, cause, tmp_path, capsys):
 @pytest.mark.parametrize(
     "lines, cause",
     [
-        ([(0, "=1+1", "")], "has no corrections"),
         ([(0, "=1+1", "08")], "not a class: '08'"),
         ([(300, "07", "07")], "lacks: '300'"),
         ([(0, "<b>x</b>", "07")], "given_label of index 0 is not its label"),

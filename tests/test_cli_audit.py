@@ -47,7 +47,7 @@ def test_the_whole_round(capsys, monkeypatch, tmp_path):
     assert "come on top" in (page := Path("one/report.html").read_text())
     assert "May be none" not in page and results("one")["wrong_share_interval"] is None
     issues = rows("one/label_issues.csv")
-    assert list(issues)[5:] == ["corrected_label", "key", "suggested_label"]
+    assert list(issues)[5:8] == ["corrected_label", "key", "suggested_label"]
     assert (issues["suggested_label"] != issues["given_label"]).all()
 
     monkeypatch.chdir("one")

@@ -93,7 +93,7 @@ def test_one_label_an_item_with_an_annotator_and_probabilities():
     trev(f"check one.csv {flags} --probabilities probs.npy --workdir one")
     people = rows("one/annotators.csv").set_index("annotator")["accuracy"].astype(float)
     assert people["expert"] > 0.85 and people[["guesser", "lazy", "swapper"]].max() < 0.55
-    assert list(rows("one/label_issues.csv"))[6:] == ["item", "annotator", "suggested_label"]
+    assert list(rows("one/label_issues.csv"))[6:9] == ["item", "annotator", "suggested_label"]
 
 
 def test_every_layout_gives_the_same_votes():

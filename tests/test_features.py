@@ -65,7 +65,7 @@ def test_each_column_gets_its_kind(tmp_path, monkeypatch):
     options = featurisers.Options(text_encoder=write_bert(tmp_path / "bert"))
     featuriser, found, notes = featurisers.fit(frame, options)
     kinds = [column["kind"] for column in featuriser.plan["columns"]]
-    assert kinds == ["number", "number", "category", "date", "date", "text"]
+    assert kinds == ["number", "quantity", "category", "date", "date", "text"]
     assert found.shape == (60, 1 + 2 + 3 + 1 + 1 + WIDTH)
     assert found[0, 3:6].tolist() == found[1, 3:6].tolist() != found[2, 3:6].tolist()
     assert np.corrcoef(found[1:, 1], X[1:, 1])[0, 1] > 0.999

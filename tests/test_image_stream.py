@@ -70,6 +70,10 @@ def test_without_grain_the_extra_is_named(monkeypatch):
 @pytest.mark.parametrize("prefix", ["images/", ""])
 def test_clothing1m(tmp_path, prefix):
     written = fake_data.write_clothing1m(tmp_path, noisy=28, prefix=prefix)
+    if prefix:
+        (tmp_path / "annotations").mkdir()
+        for listed in list(tmp_path.glob("*.txt")):
+            listed.rename(tmp_path / "annotations" / listed.name)
     data = public.load("clothing1m", str(tmp_path), image_size=16)
     assert (len(data.classes), data.classes[13], data.clean_labels) == (14, "Garment 13", None)
     assert_array_equal(data.labels, written["noisy_train"][1].astype(np.int32), strict=True)

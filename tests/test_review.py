@@ -89,7 +89,8 @@ def decided(path, data="data.csv", **layout):
 
 def test_the_whole_round_in_a_browser(tab):
     visit(tab, "one/report.html")
-    assert "Against its label: size" in tab.locator("article").first.inner_text()
+    against = tab.get_by_text("Against its label").all_inner_texts()
+    assert against == ["Against its label: size"] * 12
     assert tab.evaluate(
         "[...document.querySelectorAll('dl')].every(e => e.scrollHeight <= e.clientHeight)"
     )

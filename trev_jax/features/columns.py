@@ -82,8 +82,10 @@ def features(column: pd.Series, plan: Plan, decimal: str) -> tuple[np.ndarray, l
 
 def _plan(column: pd.Series, decimal: str) -> Plan | str:
     """The column's plan, or why it has none."""
-    if cells.plain_numbers(column, decimal) is not None:
-        return _plan_numbers(column, {"kind": "number"}, decimal)
+    if (plain := cells.plain_numbers(column, decimal)) is not None:
+        return _plan_numbers(
+            np.where(np.isinf(plain), np.nan, plain), {"kind": "number"}, column.name
+        )
     if embedded.holds_pictures(column):
         found = embedded.pictures_of(column)
         return {"kind": "picture", "side": found.side, "depths": found.depths}
@@ -94,7 +96,9 @@ def _plan(column: pd.Series, decimal: str) -> Plan | str:
     if filled.empty:
         return "they are empty or constant"
     if column.dtype != "category" and (reading := _reading(filled, decimal)):
-        return reading if isinstance(reading, str) else _plan_numbers(column, reading, decimal)
+        if isinstance(reading, str):
+            return reading
+        return _plan_numbers(_values(column, reading, decimal)[0], reading, column.name)
     counts = _counts(text)
     varied = len(counts) > max(20, min(len(filled) / 4, 1000))
     # Chinese, Japanese and Thai put no spaces between words.
@@ -142,8 +146,7 @@ def _plan_category(counts: pd.Series) -> Plan | str:
     return {"kind": "category", "categories": counts[counts > 1].index[:MAX_CATEGORIES].tolist()}
 
 
-def _plan_numbers(column: pd.Series, reading: Plan, decimal: str) -> Plan | str:
-    values = _values(column, reading, decimal)[0]
+def _plan_numbers(values: np.ndarray, reading: Plan, name: object) -> Plan | str:
     known = values[~np.isnan(values)]
     gaps = len(known) < len(values)
     if not len(known) or (known.min() == known.max() and not gaps):
@@ -152,10 +155,10 @@ def _plan_numbers(column: pd.Series, reading: Plan, decimal: str) -> Plan | str:
     counter = reading["kind"] == "number" and len(known) > 20 and not gaps and not (known % 1).any()
     if counter and len(np.unique(known)) == len(known):
         steps = np.diff(known)
-        if _ID_NAME.fullmatch(str(column.name)) or (steps == 1).mean() > 0.5:
+        if _ID_NAME.fullmatch(str(name)) or (steps == 1).mean() > 0.5:
             return "they look like ids"
     # A code such as 99999 for "unknown" would otherwise squeeze all other values into one.
-    low, high = np.quantile(known, [0.01, 0.99], method="nearest")
+    low, high = np.sort(known)[np.around(np.array([0.01, 0.99]) * (len(known) - 1)).astype(int)]
     if low == high:
         low, high = known.min(), known.max()
     reach = 2 * (high - low)

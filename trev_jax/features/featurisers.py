@@ -101,7 +101,7 @@ class Featuriser:
         names = [own["name"] for own in self.plan.get("columns", ()) if own.get("kind") == "text"]
         if not names:
             return None
-        first, *others = (cells.as_text(inputs.rename(columns=str)[name]) for name in names)
+        first, *others = (cells.as_text(_named(inputs)[name]) for name in names)
         return sum((" " + other for other in others), first).to_numpy(object)
 
     def by_column(self, features: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
@@ -175,6 +175,11 @@ def _width(column: columns.Plan) -> int:
     return len(column.get("categories", "")) or 1 + column.get("gaps", 0)
 
 
+def _named(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table with text for names. Any copy takes long if there are thousands of columns."""
+    return frame if all(isinstance(name, str) for name in frame) else frame.rename(columns=str)
+
+
 def _no_features(inputs: Any) -> np.ndarray:
     return np.zeros((inputs.shape[0], 0), np.float32)
 
@@ -191,7 +196,7 @@ def _plan(
             [],
         )
     if isinstance(inputs, pd.DataFrame):
-        frame = inputs.iloc[rows].rename(columns=str)
+        frame = _named(inputs if isinstance(rows, slice) else inputs.iloc[rows])
         decimal = options.decimal or cells.decimal_mark(frame, None)
         plans, notes = columns.plan(frame, options.text, decimal, options.categorical)
         plan = {"kind": "table", "columns": plans, "decimal": decimal}
@@ -224,7 +229,7 @@ def _raw(
 ) -> tuple[list[np.ndarray], list[str]]:
     """Blocks of features, (rows, features), not yet standardised."""
     if isinstance(inputs, pd.DataFrame) and "columns" in plan:
-        inputs = _needed_columns(plan, inputs.rename(columns=str))
+        inputs = _needed_columns(plan, _named(inputs))
         if plan["kind"] == "array":
             inputs = np.column_stack([cells.any_numbers(c, ".") for _, c in inputs.items()])
     given = {Pictures: "pictures", pd.DataFrame: "table"}
@@ -270,7 +275,7 @@ def _needed_columns(plan: dict[str, Any], frame: pd.DataFrame) -> pd.DataFrame:
             f"The model needs the columns {labels.listed(absent)}, and the table has "
             f"{labels.listed(frame.columns, 30)}."
         )
-    return frame[names]
+    return frame if names == frame.columns.tolist() else frame[names]
 
 
 def _table(

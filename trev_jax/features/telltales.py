@@ -9,8 +9,11 @@ import pandas as pd
 
 from trev_jax.data.user import cells
 
-_MOST_COLUMNS, _SAMPLE, _MOST_VALUES, _BINS = 200, 5000, 60, 16
-_NAMED, _LEAST_RATIO, _LEAST_ROWS = 3, 2.0, 3
+_MOST_COLUMNS, _SAMPLE, _MOST_VALUES = 200, 5000, 60
+# Numbers are cut into this many ranges. Several tries keep a value from falling on an edge.
+_BINS = (3, 7, 16)
+# A column is named if the value is this many times as common, by this many standard errors.
+_NAMED, _LEAST_RATIO, _LEAST_ERRORS = 3, 2.0, 3.0
 
 
 def against(
@@ -31,42 +34,42 @@ def against(
     """
     believed = np.random.default_rng(0).permutation(np.flatnonzero(classes >= 0))[:_SAMPLE]
     part, known = frame.iloc[np.r_[rows, believed], :_MOST_COLUMNS], classes[believed]
-    ratios = np.zeros((len(rows), part.shape[1]))
-    size = max(classes.max(), rivals.max(initial=0), given.max(initial=0)) + 1
+    scores = np.zeros((len(rows), part.shape[1]))
+    sizes = np.bincount(known, minlength=max(rivals.max(), given.max()) + 1) + 0.5
+    even = sizes[rivals] / (sizes[rivals] + sizes[given])
     for place, (_, column) in enumerate(part.items()):
-        if (values := _binned(column)) is None:
-            continue
-        counts = np.zeros((size, values.max() + 1))
-        np.add.at(counts, (known, values[len(rows) :]), 1)
-        shares = (counts + 0.5) / (counts + 0.5).sum(1, keepdims=True)
-        own = values[: len(rows)]
-        ratios[:, place] = (
-            shares[rivals, own] / shares[given, own] * (counts[rivals, own] >= _LEAST_ROWS)
-        )
-    best = np.argsort(-ratios, axis=1, kind="stable")[:, :_NAMED]
-    names = part.columns.tolist()
+        for values in _binned(column):
+            counts = np.zeros((len(sizes), values.max() + 1))
+            np.add.at(counts, (known, values[len(rows) :]), 1)
+            theirs, ours = (counts[own, values[: len(rows)]] for own in (rivals, given))
+            errors = (theirs - even * (theirs + ours)) / np.sqrt(
+                even * (1 - even) * (theirs + ours) + 0.25
+            )
+            commoner = theirs / sizes[rivals] >= _LEAST_RATIO * ours / sizes[given]
+            scores[:, place] = np.maximum(scores[:, place], errors * commoner)
+    best, names = np.argsort(-scores, axis=1, kind="stable")[:, :_NAMED], part.columns.tolist()
     return [
-        [names[at] for at in top if own[at] >= _LEAST_RATIO]
-        for top, own in zip(best, ratios, strict=True)
+        [names[at] for at in top if own[at] >= _LEAST_ERRORS]
+        for top, own in zip(best, scores, strict=True)
     ]
 
 
-def _binned(column: pd.Series) -> np.ndarray | None:
-    """A small number for each cell: its category, or its range if it is a number. Else None."""
+def _binned(column: pd.Series) -> list[np.ndarray]:
+    """Ways to give each cell a small number: its category, or its range if it is a number."""
     if column.dtype == object and not isinstance(column.iloc[0], str | int | float | type(None)):
-        return None
+        return []
     numbers = cells.plain_numbers(column, ".")
     if numbers is None:
         codes, distinct = pd.factorize(column.astype(str), use_na_sentinel=False)
         if len(distinct) <= _MOST_VALUES:
-            return codes
+            return [codes]
         if distinct.str.len().to_numpy(float).mean() > 30:
-            return None
+            return []
         numbers = cells.any_numbers(column, ",")
     if np.isnan(numbers).mean() > 0.9:
-        return None
+        return []
     codes, distinct = pd.factorize(numbers, use_na_sentinel=False)
-    if len(distinct) <= _BINS:
-        return codes
-    edges = np.nanquantile(numbers, np.linspace(0, 1, _BINS + 1)[1:-1], method="nearest")
-    return np.where(np.isnan(numbers), _BINS, np.searchsorted(edges, numbers))
+    if len(distinct) <= _BINS[-1]:
+        return [codes]
+    ranks = np.sort(numbers).searchsorted(numbers) / np.count_nonzero(~np.isnan(numbers))
+    return [np.where(np.isnan(numbers), bins, ranks * bins).astype(int) for bins in _BINS]

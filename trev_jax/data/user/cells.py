@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 import unicodedata
 
 import numpy as np
@@ -16,6 +15,7 @@ _NUMBER = {
     ",": r"[+-]?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?",
 }
 _VOTING_COLUMNS = 200
+_EMPTY, _NULL = pa.scalar("", pa.large_string()), pa.scalar(None, pa.large_string())
 _FACTORS = ("k", "m", "b", "mn", "bn")
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t]\d.*)?"
 
@@ -47,7 +47,7 @@ def plain_numbers(column: pd.Series, decimal: str) -> np.ndarray | None:
             text = pa.array(column.array)
             if decimal == ",":  # A point may then mark thousands, and is left to the slow way.
                 text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
-            floats = pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64())
+            floats = pc.if_else(pc.equal(text, _EMPTY), _NULL, text).cast(pa.float64())
             return floats.to_numpy(zero_copy_only=False)
     return None
 
@@ -64,14 +64,14 @@ def decimal_mark(frame: pd.DataFrame, default: str | None) -> str:
       ValueError: If there is no `default`, and numbers such as 1,234 are all there is to go by.
     """
     votes, doubtful = {".": 0, ",": 0}, None
-    sample = frame.iloc[:: 1 + len(frame) // 500].select_dtypes(exclude=["number", "bool"])
-    written = {
-        name: [cell for cell in column if isinstance(cell, str)]
-        for name, column in zip(sample, sample.to_numpy(object).T, strict=True)
-    }
-    if default != "," and not any(re.search(r",\d", "\n".join(own)) for own in written.values()):
+    sample = frame.iloc[:: 1 + len(frame) // 500] if len(frame) > 500 else frame
+    written = {name: _strings(own) for name, own in sample.items() if own.dtype.kind not in "biufc"}
+    everything = pa.chunked_array(
+        [part for own in written.values() for part in own.chunks], pa.large_string()
+    )
+    if default != "," and not _has(everything, r",\d"):
         return "."
-    marked = (name for name, own in written.items() if re.search(r"[.,]\d", "\n".join(own)))
+    marked = (name for name, own in written.items() if _has(own, r"[.,]\d"))
     texts = {name: as_text(sample[name]) for name in itertools.islice(marked, _VOTING_COLUMNS)}
     for name, text in texts.items():
         bare = _bare(text[~is_missing(text)])
@@ -113,6 +113,18 @@ def days(text: pd.Series) -> np.ndarray:
     dated = text.where(text.str.lower().str.fullmatch(_ISO_DATE))
     moments = pd.to_datetime(dated, format="ISO8601", errors="coerce", utc=True)
     return ((moments - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)
+
+
+def _strings(column: pd.Series) -> pa.ChunkedArray:
+    """The cells that are text."""
+    typed = isinstance(column.dtype, pd.StringDtype)
+    text = column.array if typed else [cell for cell in column.tolist() if isinstance(cell, str)]
+    found = pa.array(text, pa.large_string())
+    return found if isinstance(found, pa.ChunkedArray) else pa.chunked_array([found])
+
+
+def _has(text: pa.ChunkedArray, pattern: str) -> bool:
+    return bool(pc.any(pc.match_substring_regex(text, pattern)).as_py())
 
 
 def _bare(text: pd.Series) -> pd.Series:

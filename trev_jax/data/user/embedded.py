@@ -56,8 +56,14 @@ def with_pictures(
       progress: Whether to show a bar.
     """
     notes, found = [], {}
-    sample = frame.iloc[:: 1 + len(frame) // _SAMPLE]
-    for name, cells in zip(frame, sample.to_numpy(object).T, strict=True):
+    sample = np.arange(0, len(frame), 1 + len(frame) // _SAMPLE)
+    for name, column in frame.items():
+        # A column of numbers is passed over at its first cell.
+        if column.dtype.kind != "O" or (
+            isinstance(first := column.iloc[0], str) and first[-1:].isdigit()
+        ):
+            continue
+        cells = column.iloc[sample].tolist()
         filled = [cell for cell in cells if isinstance(cell, str | bytes | dict) and cell]
         if (among is not None and name not in among) or not filled:
             continue
