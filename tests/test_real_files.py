@@ -36,9 +36,12 @@ def read(path, **layout):
 def test_stray_quotes_that_would_swallow_rows_are_named(mark):
     lines = [f"some longer text number {row}{mark}a" for row in range(4000)]
     lines[2998], lines[3498] = f'"Great{mark}a', f'5"{mark}b'
+    lines[3200] += f"{mark}more"
     Path("a.txt").write_text("\n".join([f"text{mark}label", *lines]))
     with pytest.raises(ValueError, match="line 3000: a quote opens a cell that runs to line 3500"):
         read("a.txt")
+    Path("a.txt").write_text("\n".join([f"text{mark}label", *lines[:2999], *lines[3498:]]))
+    assert "line 3000: a quote opens a cell that runs to line 3001" in read("a.txt").notes[0]
 
 
 @pytest.mark.parametrize(
@@ -48,6 +51,8 @@ def test_stray_quotes_that_would_swallow_rows_are_named(mark):
         'ends \\"',
         "Drama|Horror|Action",
         "a;b;c",
+        "1,2\n3,4\n5,6\n7,8",
+        "one\nline\ttwo\t",
         "one,\ntwo,\nthree,\nfour,\n",
     ],
 )
@@ -87,9 +92,9 @@ def test_labels_that_are_one_class_and_labels_that_are_none():
     found = labels.encode(["1", "1.0", "1", "07", "7", "1.1", "1.10"] * 9)
     assert found.classes.tolist() == ["07", "1", "1.1", "1.10", "7"] and "'1.0'" in found.notes[0]
     assert len(labels.encode(["1", "1.0"] * 9, ["1", "1.0"]).notes) == 0
-    Path("a.csv").write_text("x,label\n" + "1,a\n2,-1\n3,b\n4,NA\n" * 9)
+    Path("a.csv").write_text("x,label\n" + "1,a\n2,-1\n3,b\n4,NA\n" * 9 + "5,-1.0\n")
     assert "'-1', 'NA' was read as a class" in read("a.csv").labels().notes[-1]
-    assert read("a.csv", unlabelled=("-1", "na")).labels().codes[:4].tolist() == [0, -1, 1, -1]
+    assert read("a.csv", unlabelled=("-1", "na")).labels().codes[-5:].tolist() == [0, -1, 1, -1, -1]
     assert not labels.encode([-1, 1] * 9).notes
 
 
@@ -102,6 +107,8 @@ def test_labels_that_are_one_class_and_labels_that_are_none():
         (["1:30:00", "3:45", "1h 30m", "1 days 00:00:10", "PT2M"], [5400, 225, 5400, 86_410, 120]),
         (["13/01/1970", "02.01.1970", "1 Feb 1970"], [12, 1, 31]),
         (["01/13/1970", "02/01/1970", "Jan 3, 1970", "1/1/1970 12:00"], [12, 31, 2, 0.5]),
+        (["2 kilograms", "10 grams"], [2000, 10]),
+        (["12:30 AM", "1:00 pm"], [1800, 46_800]),
         (["3 apples", "12 apples"], [3, 12]),
     ],
 )
@@ -124,7 +131,53 @@ def test_codes_are_categories_and_what_cannot_be_read_says_why():
     assert [(plan["name"], sorted(plan["categories"])) for plan in plans] == [
         ("seat", ["3", "3a", "4a"])
     ]
-    assert "day first or month first" in notes[0] and "'cups', 'bags'" in notes[1]
+    assert "order of day, month and year" in notes[0] and "'cups', 'bags'" in notes[1]
+
+
+@pytest.mark.parametrize(
+    ("ways", "cause"),
+    [
+        (["{} mW", "{} MW"], "units"),
+        (["{}°C", "{}°F"], "units"),
+        (["${}", "€{}"], "currencies"),
+        (["24-03-{:02}"], "order of day"),
+    ],
+)
+def test_cells_on_several_scales_are_not_put_on_one(ways, cause):
+    cells = [ways[n % len(ways)].format(n) for n in range(1, 29)]
+    with pytest.raises(ValueError, match=cause):
+        columns.plan(pd.DataFrame({"a": cells}), (), ".")
+
+
+def test_embeddings_written_as_text_and_labels_that_are_lists():
+    cells = pd.Series([str([0.5, 1]), str(np.array([2, -3e-9])), ""], name="a")
+    (plan,), _ = columns.plan(cells.to_frame(), (), ".")
+    np.testing.assert_allclose(
+        columns.features(cells, plan, ".")[0], [[0.5, 1], [2, -3e-9], [np.nan] * 2]
+    )
+    Path("a.jsonl").write_text('{"x": 1, "labels": [1, 2]}')
+    with pytest.raises(ValueError, match="lists or objects"):
+        read("a.jsonl").labels()
+
+
+def test_declared_classes_are_exported_in_their_columns_type():
+    np.savez("a.npz", X=np.eye(3), y=[True, True, False])
+    pd.DataFrame({"x": [1, 2, 3], "label": [1, 1, 0]}).to_json(
+        "a.jsonl", orient="records", lines=True
+    )
+    Path("bool.csv").write_text(LIST.format(False))
+    Path("list.csv").write_text(LIST.format(0))
+    trev("export a.npz --classes False,True --corrections bool.csv --out b.npz")
+    assert np.load("b.npz")["y"].tolist() == [False, False]
+    for name in ("b.jsonl", "b.parquet"):
+        trev(f"export a.jsonl --classes 0,1 --corrections list.csv --out {name}")
+        assert tables.read(Path(name)).frame["label"].tolist() == [0, 0]
+
+
+def test_a_workbook_whose_formulas_would_break_is_not_exported(capsys):
+    pd.DataFrame({"x": [1, 2, "=A2*2"], "z": 1, "label": [1, 2, 2]}).to_excel("a.xlsx", index=False)
+    Path("list.csv").write_text(LIST.format(2))
+    assert "formulas" in refused("export a.xlsx --corrections list.csv --out b.xlsx", capsys)
 
 
 def test_a_saved_plan_keeps_its_reading():
@@ -141,6 +194,7 @@ def test_a_saved_plan_keeps_its_reading():
         (["train/a", "train/b", "test"], True),
         (["seg_train/seg_train/a", "seg_test/seg_test/a", "seg_pred"], True),
         (["Training", "Testing"], True),
+        (["trainvalImages/a", "unlabeled"], True),
         (["train", "bus", "contest"], False),
         (["steam_train", "freight_train"], False),
     ],

@@ -181,7 +181,7 @@ def test_many_pictures_and_classes_draw_little_and_fit_a_phone(tab):
     look(tab, "phone")
 
 
-def test_the_lists_can_be_judged_in_a_spreadsheet():
+def test_the_lists_can_be_judged_in_a_spreadsheet(capsys):
     assert not Path("one/label_issues.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     first = rows("one/label_issues.csv").iloc[0]
     assert (
@@ -205,6 +205,9 @@ def test_the_lists_can_be_judged_in_a_spreadsheet():
     trev("audit one --size 7")
     assert rows("one/audit.csv")["corrected_label"].tolist() == ["café", *[""] * 6]
     assert openpyxl.load_workbook("one/audit.xlsx").active["B2"].value == "café"
+    book.active["B2"] = "07"
+    book.save("one/audit.xlsx")
+    assert "different answers" in refused("audit one --size 9", capsys)
 
 
 def test_an_audit_leaves_other_files_of_its_name_alone():
@@ -265,6 +268,21 @@ def test_corrections_follow_their_rows_when_the_data_loses_one(without):
     rows("data.csv")[6:].to_csv("short.csv", index=False)
     with pytest.raises(ValueError, match=r"line \d+.*(is gone|an id that)"):
         decided("list.csv", "short.csv")
+
+
+def test_data_that_changed_in_every_row_needs_the_id():
+    listed = rows("one/label_issues.csv")
+    listed.loc[listed["index"] == "5", "corrected_label"] = "07"
+    rows("data.csv")[1:].assign(more=1).to_csv("other.csv", index=False)
+    listed.to_csv("list.csv", index=False)
+    assert decided("list.csv", "other.csv") == ({4: 0}, [])
+    listed.drop(columns="key").to_csv("list.csv", index=False)
+    with pytest.raises(ValueError, match="has changed since"):
+        decided("list.csv", "other.csv")
+    rows("data.csv").replace({"key": {"k5": "edited"}}).to_csv("other.csv", index=False)
+    assert decided("list.csv", "other.csv") == ({5: 0}, [])
+    listed[:0].to_csv("list.csv", index=False)
+    assert decided("list.csv") == ({}, [])
 
 
 def test_corrections_as_people_save_them(capsys):

@@ -11,11 +11,15 @@ def depth(picture: Image.Image) -> str:
     return picture.mode[0] if picture.mode[0] in "IF" else ""
 
 
-def ends(picture: Image.Image) -> tuple[float, float]:
-    """The darkest and brightest finite values of a picture with a `depth`."""
+def ends(picture: Image.Image, share: float = 0) -> tuple[float, float]:
+    """The darkest and brightest values of a picture with a `depth`, but for a `share` at each end.
+
+    NaN, and the largest floats, stand for no data.
+    """
     values = np.asarray(picture, np.float32)
-    values = values[np.isfinite(values)]
-    return (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
+    values = values[np.abs(values) < 1e30]
+    low, high = np.quantile(values, [share, 1 - share], method="nearest") if values.size else (0, 0)
+    return float(low), float(high)
 
 
 def upright(

@@ -160,7 +160,12 @@ def _distinct(labels: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     array = np.asarray(labels)
     if array.ndim != 1:
         raise ValueError(f"Expected one label an example, and got an array of {array.shape}.")
-    codes, values = pd.factorize(array)
+    try:
+        codes, values = pd.factorize(array)
+    except TypeError:
+        raise ValueError(
+            "The labels are lists or objects. An example has one class here."
+        ) from None
     blank = np.array([isinstance(v, str) and not v.strip() for v in values], bool)
     if blank.all():
         raise ValueError(f"None of the {len(array):,} examples has a label.")

@@ -1,8 +1,8 @@
 """What each column of a table holds, and its raw features.
 
-A column's plan is a JSON object: its `name`, its `kind` (number, quantity, duration, date,
-category, text, vector or picture), and what the kind needs, so
- that new rows are read just as the training rows were.
+A column's plan is a JSON object: its `name`, its `kind`, and what the kind needs, so that new rows
+are read just as the training rows were. The kinds are number, quantity, duration, date, category,
+text, vector and picture.
 """
 
 import re
@@ -68,7 +68,7 @@ def features(column: pd.Series, plan: Plan, decimal: str) -> tuple[np.ndarray, l
     values, unread = _values(column, plan, decimal)
     notes = []
     if unread.any():
-        kinds = plan["kind"].replace("quantity", "quantitie") + "s"
+        kinds = "quantities" if plan["kind"] == "quantity" else f"{plan['kind']}s"
         first = f"{column.iloc[unread.argmax()]!r} at index {unread.argmax()}"
         if unread.all():
             raise ValueError(f"The column {name!r} should hold {kinds}, and has {first}.")
@@ -116,20 +116,26 @@ def _reading(filled: pd.Series, decimal: str) -> Plan | str | None:
     sample = short.iloc[:: 1 + len(short) // 2000]
     if len(short) < 0.9 * len(filled) or measures.are_codes(sample):
         return None
-    units = measures.units(sample)
+    units, signs = measures.units(sample), set(re.findall("[$€£¥]", "".join(sample)))
+    if len(signs) > 1 and units.notna().mean() >= 0.9:
+        return f"their currencies differ ({labels.listed(sorted(signs))})"
     if quantity := measures.quantity(units):
         return {"kind": "quantity", **quantity}
+    named = units[units.notna() & sample.str.contains(r"\d ?°|\d \D").to_numpy(bool)]
+    if (
+        len(named) >= 0.9 * len(sample)
+        and 1 < named.str.removesuffix("s").nunique() <= 10 < sample.nunique() / 2
+    ):
+        return f"their units differ and cannot be converted ({labels.listed(named.unique(), 4)})"
     for kind in ("number", "date", "duration"):
         if np.isfinite(_values(sample, {"kind": kind}, decimal)[0]).mean() >= 0.9:
             return {"kind": kind}
     if (order := measures.date_order(short.drop_duplicates())) == "unclear":
-        return "their dates could be day first or month first; write them like 2024-01-31"
+        return (
+            "the order of day, month and year in their dates is unclear; write them like 2024-01-31"
+        )
     if order:
         return {"kind": "date", "order": order}
-    spaced = (units.notna() & sample.str.contains(" ").to_numpy(bool)).mean() >= 0.9
-    if spaced and units.nunique() <= 10 and sample.nunique() > 20:
-        found = labels.listed(units.dropna().unique(), 4)
-        return f"their units differ and cannot be converted ({found})"
     return None
 
 

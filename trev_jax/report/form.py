@@ -72,7 +72,7 @@ def _columns(sheet: Sheet) -> dict[str, list[Any]]:
     remarks: dict[str, list[Any]] = {}
     if sheet.hints is not None:
         labels[SUGGESTION] = [sheet.classes[hint.suggested] for hint in sheet.hints]
-        remarks["likely_wrong"] = [round(1 - hint.quality, 3) for hint in sheet.hints]
+        remarks[corrections.CHANCE] = [round(1 - hint.quality, 3) for hint in sheet.hints]
         remarks["remarks"] = ["; ".join(hint.remarks) for hint in sheet.hints]
     taken = {*saved, *corrections.OWN, *remarks, _PICTURE}
     example = {

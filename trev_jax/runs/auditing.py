@@ -1,6 +1,7 @@
 """Drawing the sample for an audit, from a data file or from the data of a workdir."""
 
 import dataclasses
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -35,9 +36,9 @@ def draw(config: ConfigDict, size: int, seed: int, out: Path | None) -> list[str
     table, rows = audits.draw(found, given, size, seed, earlier)
     page, sheet = out.with_suffix(".html"), out.with_suffix(".xlsx")
     answers = _answers(sheet, table.frame) if sheet.exists() and sheet != out else pd.Series()
-    if answers is not None:
-        typed = table.frame[COLUMN].mask(table.frame[COLUMN] == "", pd.Series(rows).map(answers))
-        table = dataclasses.replace(table, frame=table.frame.assign(**{COLUMN: typed.fillna("")}))
+    if answers is not None and (answers != "").any():
+        table = _merged(table, pd.Series(rows).map(answers).fillna(""), sheet, out)
+        shutil.copy2(sheet, sheet.with_stem(f"{sheet.stem}_of_{len(answers)}"))
     tables.write(out, table)
 
     ways = []
@@ -62,6 +63,19 @@ def draw(config: ConfigDict, size: int, seed: int, out: Path | None) -> list[str
         f"To label them, {', or '.join(ways)}. Answer every row, and delete none. Then run trev "
         "check, fit or evaluate on the same data, and give that file as --audit.",
     ]
+
+
+def _merged(table: tables.Table, answers: pd.Series, sheet: Path, out: Path) -> tables.Table:
+    """The sample with the answers from its form too."""
+    typed = table.frame[COLUMN]
+    if (clash := (typed != "") & (answers != "") & (typed != answers)).any():
+        raise ValueError(
+            f"{sheet} and {out} give index {table.frame['index'][clash.idxmax()]} different "
+            "answers. Make them agree, or empty one."
+        )
+    return dataclasses.replace(
+        table, frame=table.frame.assign(**{COLUMN: typed.mask(typed == "", answers)})
+    )
 
 
 def _answers(sheet: Path, sample: pd.DataFrame) -> pd.Series | None:

@@ -9,6 +9,7 @@ from trev_jax.data.user import audits, cells, corrections
 from trev_jax.io import storage
 from trev_jax.report import tasks
 from trev_jax.runs import reviewing, user_data, workdir
+from trev_jax.transition.issues import SUGGESTION
 
 
 def write(folder: Path, audit: Path | None, out: Path | None) -> list[str]:
@@ -43,9 +44,7 @@ def _issues(path: Path, data: user_data.UserData) -> pd.DataFrame:
     """The list of issues in the data's order."""
     table = corrections.open_list(path, data.source.encoding, "list of issues")
     rows = corrections.rows_of_list(table, np.ones(len(table.frame), bool), path, data.source)
-    if len(set(rows)) != len(data.source) or not {"label_quality", "suggested_label"} <= set(
-        table.frame
-    ):
+    if len(set(rows)) != len(data.source) or not {"label_quality", SUGGESTION} <= set(table.frame):
         raise ValueError(f"{path} lacks rows or columns. Run trev check into a new workdir.")
     issues = table.frame.assign(label_quality=cells.any_numbers(table.frame["label_quality"], ","))
     return issues.iloc[np.unique(rows, return_index=True)[1]]

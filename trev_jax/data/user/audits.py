@@ -72,6 +72,8 @@ def read(path: Path, source: Source, given: labels.Labels) -> tuple[Checks, list
     """The audited rows, and notes. Refuses a sample that is not whole."""
     table, notes = corrections.open_list(path, source.encoding, "audit file"), []
     frame = table.frame
+    if frame.empty:
+        raise ValueError(f"{path} has no rows.")
     if "label_quality" in frame:
         raise ValueError(
             f"{path} is a list of issues, not a random sample. Draw one with trev audit. "

@@ -15,7 +15,11 @@ _NUMBER = {
     ",": r"[+-]?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+)(e[+-]?\d+)?",
 }
 _VOTING_COLUMNS = 200
-_EMPTY, _NULL = pa.scalar("", pa.large_string()), pa.scalar(None, pa.large_string())
+# The usual ways to write what `_MISSING` matches.
+_GAPS = pa.array(
+    ["", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "?", "-"], pa.large_string()
+)
+_NULL = pa.scalar(None, pa.large_string())
 _FACTORS = ("k", "m", "b", "mn", "bn")
 _ISO_DATE = r"\d{4}[-/]\d\d?[-/]\d\d?([ t]\d.*)?"
 
@@ -46,8 +50,8 @@ def plain_numbers(column: pd.Series, decimal: str) -> np.ndarray | None:
         with contextlib.suppress(pa.ArrowInvalid):
             text = pa.array(column.array)
             if decimal == ",":  # A point may then mark thousands, and is left to the slow way.
-                text = pc.replace_substring(pc.replace_substring(text, ".", "?"), ",", ".")
-            floats = pc.if_else(pc.equal(text, _EMPTY), _NULL, text).cast(pa.float64())
+                text = pc.replace_substring(pc.replace_substring(text, ".", "point"), ",", ".")
+            floats = pc.if_else(pc.is_in(text, _GAPS), _NULL, text).cast(pa.float64())
             return floats.to_numpy(zero_copy_only=False)
     return None
 

@@ -14,6 +14,8 @@ from trev_jax.transition.issues import SUGGESTION
 
 COLUMN, DROP, DRAW, KEY = "corrected_label", "drop_row", "audit_draw", "row_key"
 VOTES, EXAMPLE, AGAINST = "votes_cast", "example_preview", "columns_against"
+# The column of a form that has the chance of a wrong label.
+CHANCE = "likely_wrong"
 _FIRST = ("index", "given_label", "predicted_label", "label_quality", "is_label_issue", COLUMN)
 OWN = (*_FIRST, "confidence", SUGGESTION, DROP, DRAW, KEY, VOTES, EXAMPLE, AGAINST, *copies.COLUMNS)
 _NO = ("", "no", "n", "false", "0", "0.0", "keep")
@@ -53,18 +55,15 @@ def open_list(path: Path, encoding: str, kind: str = "list of corrections") -> t
     """A file that a person has filled in, as text: UTF-8 as we wrote it, or else in `encoding`."""
     if not path.is_file():
         raise ValueError(f"There is no {kind} {path}.")
+    is_json = path.suffix.lower() == ".json"
     try:
-        table = (
-            label_studio.read(path) if path.suffix.lower() == ".json" else tables.read(path, _FIRST)
-        )
+        table = label_studio.read(path) if is_json else tables.read(path, _FIRST, may_be_empty=True)
     except tables.EncodingError:
-        table = tables.read(path, _FIRST, encoding)
+        table = tables.read(path, _FIRST, encoding, may_be_empty=True)
     frame = as_named(table.frame, OWN).astype("string").fillna("")
     if "annotation_id" in frame:  # Label Studio's own numbers, and no ids of the data.
         frame = frame.drop(columns=["id", "annotator"], errors="ignore")
-    if (DROP in frame and COLUMN not in frame) or (
-        path.suffix.lower() == ".json" and COLUMN not in frame
-    ):
+    if (DROP in frame or is_json) and COLUMN not in frame:
         frame[COLUMN] = pd.Series("", frame.index, "string")
     return dataclasses.replace(table, frame=frame)
 
@@ -72,21 +71,18 @@ def open_list(path: Path, encoding: str, kind: str = "list of corrections") -> t
 def rows_of_list(table: tables.Table, wanted: np.ndarray, path: Path, source: Source) -> np.ndarray:
     """The example that each row of the mask `wanted` stands for: by its id, content or index."""
     frame = table.frame
-    for ids in _ids(frame, source):
-        cells = _column(frame, carried_name(ids), path)
-        # A spreadsheet rounds long numbers to a form like 1.23457E+11.
-        if "index" not in frame or not cells.str.fullmatch(r"\d[.,]?\d*E\+\d+").any():
-            problem = f"an id that {source.path} lacks"
-            return _match(table, cells[wanted], ids.astype("string").fillna(""), path, problem)
+    if (ids := _ids(frame, source)) is not None:
+        cells, problem = frame[carried_name(ids)].str.strip(), f"an id that {source.path} lacks"
+        return _match(table, cells[wanted], ids.astype("string").fillna(""), path, problem)
     index = _column(frame, "index", path)
-    if KEY in frame and (moved := _moved(frame[KEY], index, source)) is not None:
-        if (lost := wanted & (moved < 0)).any():
+    if KEY in frame and (found := _by_key(frame[KEY], index, source)) is not None:
+        if (lost := wanted & (found < 0)).any():
             raise ValueError(
-                f"The rows of {source.path} have moved since {path} was made, and the one on its "
+                f"{source.path} has changed since {path} was made, and the row on its "
                 f"{table.place(int(lost.argmax()))} is gone, changed or not unique. Use the data "
                 "that the list was made from."
             )
-        return moved[wanted]
+        return found[wanted]
     problem = f"an index that {source.path} lacks"
     return _match(table, index[wanted], np.arange(len(source)), path, problem)
 
@@ -95,37 +91,14 @@ def of_list(
     table: tables.Table, path: Path, source: Source, given: labels.Labels, *, accept: bool = False
 ) -> Decisions:
     """`read` for a list that is open already."""
-
-    def column(name: str) -> pd.Series:
-        return _column(table.frame, name, path)
-
-    typed, drops = column(COLUMN), np.zeros(len(table.frame), bool)
-    if DROP in table.frame:
-        words = np.array([*_YES, *_NO], object)
-        drops = _match(table, column(DROP), words, path, f"a {DROP} that is not yes or no") < len(
-            _YES
-        )
-    if accept:
-        open_rows = (column("is_label_issue").str.lower() == "true") | (column("given_label") == "")
-        typed = typed.mask((typed == "") & open_rows, column("predicted_label"))
-    labelled = (typed != "").to_numpy(bool) & ~drops
-    classes = np.full(len(typed), -1)
-    problem = f"a {COLUMN} that is not a class"
-    classes[labelled] = _match(table, typed[labelled], given.classes, path, problem)
-
-    wanted = labelled | drops
+    classes, drops = _answers(table, path, given, accept)
+    wanted = (classes >= 0) | drops
     rows, classes = rows_of_list(table, wanted, path, source), classes[wanted]
-    if "given_label" in table.frame:
-        listed, codes = _positions(column("given_label")[wanted], given.classes), given.codes[rows]
-        # Either side may already have the correction: a later list, or an exported file.
-        strange = (listed != codes) & (listed != classes) & (codes != classes)
-        if "label_quality" in table.frame:  # A row corrected earlier may be corrected again.
-            strange &= ~column("label_quality")[wanted].str.fullmatch(r"1([.,]0*)?").to_numpy(bool)
-        if strange.any():
-            raise ValueError(
-                f"In {path}, the given_label of index {rows[strange][0]} is not its label in "
-                f"{source.path}. Use the list made from this data, and edit only {COLUMN}."
-            )
+    if (strange := _strange(table.frame[wanted], classes, given.codes[rows], given.classes)).any():
+        raise ValueError(
+            f"In {path}, the given_label of index {rows[strange][0]} is not its label in "
+            f"{source.path}. Use the list made from this data, and edit only {COLUMN}."
+        )
     decided = Decisions(np.full(len(source), -1, np.int32), np.zeros(len(source), bool))
     decided.classes[rows], decided.dropped[rows[classes < 0]] = classes, True
     if (clash := decided.classes[rows] != classes).any():
@@ -133,20 +106,69 @@ def of_list(
     return decided
 
 
-def _ids(frame: pd.DataFrame, source: Source) -> list[pd.Series]:
-    """The named id, and any other column of the data that a list of issues carries as one."""
+def _answers(
+    table: tables.Table, path: Path, given: labels.Labels, accept: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of the list, its class number or -1, and whether it is dropped."""
+    frame = table.frame
+    typed, drops = _column(frame, COLUMN, path), np.zeros(len(frame), bool)
+    if DROP in frame:
+        words, problem = np.array([*_YES, *_NO], object), f"a {DROP} that is not yes or no"
+        drops = _match(table, frame[DROP].str.strip(), words, path, problem) < len(_YES)
+    if accept:
+        if "is_label_issue" not in frame:
+            raise ValueError(f"--accept needs a whole label_issues.csv, and {path} is none.")
+        flagged, label, predicted = (
+            _column(frame, name, path)
+            for name in ("is_label_issue", "given_label", "predicted_label")
+        )
+        typed = typed.mask(
+            (typed == "") & ((flagged.str.lower() == "true") | (label == "")), predicted
+        )
+    labelled, classes = (typed != "").to_numpy(bool) & ~drops, np.full(len(frame), -1)
+    problem = f"a {COLUMN} that is not a class"
+    classes[labelled] = _match(table, typed[labelled], given.classes, path, problem)
+    return classes, drops
+
+
+def _strange(
+    frame: pd.DataFrame, new: np.ndarray, codes: np.ndarray, classes: np.ndarray
+) -> np.ndarray:
+    """The rows whose `given_label` cannot be that of the examples with these `codes`."""
+    if "given_label" not in frame:
+        return np.zeros(len(frame), bool)
+    cells = frame["given_label"].str.strip()
+    listed = _positions(cells, classes)
+    # Either side may already have the correction: a later list, or an exported file.
+    strange = (listed != codes) & (listed != new) & (codes != new)
+    if KEY in frame:  # A row that was dropped has no label in the next list.
+        strange &= (cells != "").to_numpy(bool)
+    if "label_quality" in frame:  # A row corrected earlier may be corrected again.
+        strange &= ~frame["label_quality"].str.fullmatch(r"1([.,]0*)?").to_numpy(bool)
+    return strange
+
+
+def _ids(frame: pd.DataFrame, source: Source) -> pd.Series | None:
+    """The named id, or else a column of the data that a list of issues carries as one."""
     named = [source.roles["id"]] if "id" in source.roles else []
-    # A form shows all columns, which a spreadsheet may have rewritten. It has keys instead.
-    carried = [] if KEY in frame or DRAW in frame else source.columns(frame.columns)
-    return [own for own in (*named, *carried) if carried_name(own) in frame and own.is_unique]
+    # A form and a sample show every column, and a spreadsheet may have rewritten those.
+    carried = [] if CHANCE in frame or DRAW in frame else source.columns(frame.columns)
+    for own in (*named, *carried):
+        if carried_name(own) in frame and own.is_unique:
+            # A spreadsheet rounds long numbers to a form like 1.23457E+11.
+            rounded = frame[carried_name(own)].str.fullmatch(r" *\d[.,]?\d*E\+\d+ *").any()
+            if "index" not in frame or not rounded:
+                return own
+    return None
 
 
-def _moved(keys: pd.Series, index: pd.Series, source: Source) -> np.ndarray | None:
-    """The example with each key, or -1. None if no key shows that a row has moved."""
+def _by_key(keys: pd.Series, index: pd.Series, source: Source) -> np.ndarray | None:
+    """The example with each key, or -1. None if the keys bear the index out."""
     now, wanted = source.keys, keys.str.strip().str.lower().to_numpy(object)
     rows = _positions(index, np.arange(len(now)))
-    stayed = (rows >= 0) & (now[rows] == wanted)
-    if not pd.Index(wanted[~stayed]).isin(now).any():
+    stayed = (wanted == "") | ((rows >= 0) & (now[rows] == wanted))
+    # A few rows that are nowhere else were edited in their places.
+    if stayed.all() or (stayed.mean() >= 0.9 and not pd.Index(wanted[~stayed]).isin(now).any()):
         return None
     unique = pd.Series(now).drop_duplicates(keep=False)
     return np.append(unique.index, -1)[pd.Index(unique).get_indexer(wanted)]

@@ -19,8 +19,8 @@ from trev_jax.io import spreadsheet
 ROWS_ABOVE_HEADER = 30
 _SEPARATORS = ",;\t|"
 _SAMPLE_CHARACTERS = 50_000
-# A cell that holds this many lines like rows is taken for a stray quote. With tabs, one is enough.
-_SWALLOWED_ROWS = 3
+# A cell that holds this many lines like rows is refused. Shorter ones get a note, if they are few.
+_SWALLOWED_ROWS, _FEW = 20, 5
 
 # A row's line number and its cells.
 Row = tuple[int, list[str]]
@@ -36,17 +36,53 @@ def open_text(path: Path, encoding: str) -> IO[str]:
     return gzip.open(path, "rt", encoding=name) if zipped else path.open(encoding=name)
 
 
-def rows(
-    file: IO[str], path: Path, expected: Sequence[str], separator: str
-) -> tuple[Iterator[Row], str]:
-    """The rows, and the separator. `expected` are names that the header may have."""
-    sample = file.read(_SAMPLE_CHARACTERS) + file.readline(_SAMPLE_CHARACTERS)
-    dialect = _dialect(sample, _candidates(sample, expected, separator), path)
-    in_sample = sample.count(dialect.delimiter) + sample.count("\n")
-    cells = in_sample * path.stat().st_size / max(len(sample.encode()), 1)
-    limits.check(f"{path} has about", cells, "cells", limits.TABLE_CELLS)
-    file.seek(0)
-    return _parsed(file, dialect, path), dialect.delimiter
+class Rows:
+    """The rows of an open file. `expected` are names that its header may have."""
+
+    def __init__(self, file: IO[str], path: Path, expected: Sequence[str], separator: str) -> None:
+        sample = file.read(_SAMPLE_CHARACTERS) + file.readline(_SAMPLE_CHARACTERS)
+        dialect = _dialect(sample, _candidates(sample, expected, separator), path)
+        in_sample = sample.count(dialect.delimiter) + sample.count("\n")
+        cells = in_sample * path.stat().st_size / max(len(sample.encode()), 1)
+        limits.check(f"{path} has about", cells, "cells", limits.TABLE_CELLS)
+        file.seek(0)
+        self.separator, self._path, self._reader = (
+            dialect.delimiter,
+            path,
+            csv.reader(file, dialect),
+        )
+        self._doubts: list[str] = []
+
+    def __iter__(self) -> Iterator[Row]:
+        line = 1
+        try:
+            for row in self._reader:
+                if self._reader.line_num > line and _holds_rows(row, self.separator):
+                    self._doubt(line, self._reader.line_num)
+                yield line, [spreadsheet.unescape(cell) if "'" in cell else cell for cell in row]
+                line = self._reader.line_num + 1
+        except csv.Error as error:
+            raise ValueError(f"{self._path}, line {line}: {error}. Is a quote left open?") from None
+
+    @property
+    def notes(self) -> list[str]:
+        """On cells that may have swallowed rows, once all are read. Many such cells are meant."""
+        return (
+            []
+            if len(self._doubts) > _FEW
+            else [f"{own} It was read as one." for own in self._doubts]
+        )
+
+    def _doubt(self, first: int, last: int) -> None:
+        doubt = (
+            f"{self._path}, line {first}: a quote opens a cell that runs to line {last}, over what "
+            "look like rows."
+        )
+        if last - first >= _SWALLOWED_ROWS:
+            raise ValueError(
+                f"{doubt} Remove that quote. If the cell is meant, save the table as Parquet."
+            )
+        self._doubts.append(doubt)
 
 
 def _candidates(sample: str, expected: Sequence[str], given: str) -> str:
@@ -91,32 +127,15 @@ def _dialect(sample: str, candidates: str, path: Path) -> type[csv.Dialect]:
     return Dialect
 
 
-def _parsed(file: IO[str], dialect: type[csv.Dialect], path: Path) -> Iterator[Row]:
-    reader, line = csv.reader(file, dialect), 1
-    try:
-        for row in reader:
-            if reader.line_num > line and _swallows_rows(row, dialect.delimiter):
-                raise ValueError(
-                    f"{path}, line {line}: a quote opens a cell that runs to line "
-                    f"{reader.line_num}, over what look like rows. Remove that quote, or save the "
-                    "file with its cells quoted."
-                )
-            yield line, [spreadsheet.unescape(cell) if "'" in cell else cell for cell in row]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        advice = "Shorten the cell, or close" if "field limit" in str(error) else "Close or remove"
-        raise ValueError(f"{path}, line {line}: {error}. {advice} a quote that is open.") from None
-
-
-def _swallows_rows(row: list[str], mark: str) -> bool:
-    """Whether the lines inside a cell have the separators of whole rows."""
+def _holds_rows(row: list[str], mark: str) -> bool:
+    """Whether most lines inside a cell have the separators of a whole row."""
     for cell in row:
-        lines = cell.count("\n")
-        if lines and len(row) > 1 and cell.count(mark) >= lines * (len(row) - 1):
-            # Prose has a space or a line break after its commas.
-            bare = len(re.findall(rf"{re.escape(mark)}\S", cell))
-            if mark == "\t" or (lines >= _SWALLOWED_ROWS and bare >= lines):
-                inner = [own.count(mark) for own in cell.split("\n")[1:-1] if own]
-                if inner.count(len(row) - 1) == len(inner):
-                    return True
+        lines, each = [own for own in cell.split("\n") if own], len(row) - 1
+        if len(lines) > 1 and each and cell.count(mark) >= 0.8 * each * (len(lines) - 1):
+            # A line of verse ends in its comma.
+            inner = [
+                own.count(mark) == each and (each > 1 or own[-1] != ",") for own in lines[1:-1]
+            ]
+            if sum(inner) >= 0.8 * len(inner):
+                return True
     return False

@@ -1,5 +1,6 @@
 """Columns of a table that hold more than a value: pictures, and vectors of numbers."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from trev_jax.data.user import pictures
 from trev_jax.data.user.pictures import Pictures
 
 _SAMPLE, _SHARE = 50, 0.9
+# A list or an array of numbers, as pandas writes it into a CSV.
+_WRITTEN_VECTOR = re.compile(r"\[[-+.,\de\s]+\]")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,16 +61,11 @@ def with_pictures(
     notes, found = [], {}
     sample = np.arange(0, len(frame), 1 + len(frame) // _SAMPLE)
     for name, column in frame.items():
-        # A column of numbers is passed over at its first cell.
-        if column.dtype.kind != "O" or (
-            isinstance(first := column.iloc[0], str) and first[-1:].isdigit()
-        ):
-            continue
-        cells = column.iloc[sample].tolist()
+        cells = [] if column.dtype.kind != "O" else column.array[sample].tolist()
         filled = [cell for cell in cells if isinstance(cell, str | bytes | dict) and cell]
         if (among is not None and name not in among) or not filled:
             continue
-        if np.mean([_looks_like_picture(cell) for cell in filled]) < _SHARE:
+        if sum(map(_looks_like_picture, filled)) < _SHARE * len(filled):
             continue
         roots = [own for own in (base, Path()) if any(_exists(cell, own) for cell in filled)]
         if not roots:
@@ -91,10 +89,14 @@ def with_pictures(
 
 def vectors(column: pd.Series) -> np.ndarray | None:
     """(rows, width) with NaN for a missing row, if the cells are lists of equally many numbers."""
-    if column.dtype != object and not isinstance(column.dtype, pd.ArrowDtype):
-        return None
     filled = column.notna().to_numpy()
-    if not filled.any() or not isinstance(column.iloc[filled.argmax()], list | np.ndarray):
+    first = column.iloc[filled.argmax()] if filled.any() else None
+    if isinstance(first, str) and _WRITTEN_VECTOR.fullmatch(first):
+        column = column.astype(object).map(
+            lambda cell: re.findall(r"[^][,\s]+", str(cell)) or None, "ignore"
+        )
+        filled = column.notna().to_numpy()
+    elif not isinstance(first, list | np.ndarray):
         return None
     try:
         rows = np.array(column[filled].tolist(), np.float32)

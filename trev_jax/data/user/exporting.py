@@ -32,7 +32,8 @@ def export(source: Source, given: Labels, decided: Decisions, out: Path) -> int:
     final = np.where(changed, decided.classes, given.codes)
     # Data with votes has no labels yet, and gets the majority's.
     rows = np.flatnonzero(final >= 0 if source.ballots else changed)
-    changes = dict(zip(rows.tolist(), given.classes[final[rows]].tolist(), strict=True))
+    typed = _typed(given.classes.tolist(), source.roles["label"])
+    changes = {row: typed[final[row]] for row in rows.tolist()}
     if source.path.is_dir():
         _copy_pictures(source, changes, kept, out)
     elif not isinstance(source.whole, tables.Table):
@@ -42,6 +43,18 @@ def export(source: Source, given: Labels, decided: Decisions, out: Path) -> int:
     else:
         _IN_KIND.get(kind, _write_table)(source, changes, kept, out)
     return int(changed.sum())
+
+
+def _typed(classes: list[Any], column: pd.Series) -> list[Any]:
+    """The classes in the type of their column. Declared ones come as text."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = pd.Series(column.cat.categories)
+    if column.dtype.kind not in "biuf":
+        return classes
+    try:
+        return [json.loads(own.lower()) if isinstance(own, str) else own for own in classes]
+    except ValueError:
+        raise ValueError(f"The column {column.name!r} cannot hold the classes {classes}.") from None
 
 
 def _relabelled(source: Source, changes: _Changes) -> np.ndarray:
@@ -103,6 +116,13 @@ def _write_workbook(source: Source, changes: _Changes, kept: np.ndarray, out: Pa
     assert isinstance(source.whole, tables.Table) and source.whole.lines is not None
     lines, label = source.whole.lines.tolist(), source.roles["label"]
     with workbooks.opened(source.path, editable=True) as (sheet, _):
+        # Saving loses the values of formulas, and dropping rows moves neither those nor links.
+        sheets = [sheet] if kept.all() else sheet.parent.worksheets
+        cells = (cell for own in sheets for row in own for cell in row)
+        if any(cell.data_type == "f" or (cell.hyperlink and not kept.all()) for cell in cells):
+            raise ValueError(
+                f"A copy would break the formulas or links of {source.path}. Export to a .csv."
+            )
         above = [[c.strip() for c in row] for line, row in workbooks.rows(sheet) if line < lines[0]]
         column = 1 + next(row for row in reversed(above) if label.name in row).index(
             str(label.name)
@@ -113,10 +133,6 @@ def _write_workbook(source: Source, changes: _Changes, kept: np.ndarray, out: Pa
         }
         for row, new in changes.items():
             workbooks.fill(sheet, lines[row], [typed.get(new, new)], column)
-        if not kept.all() and any(cell.data_type == "f" for row in sheet for cell in row):
-            raise ValueError(
-                f"Dropping rows would break the formulas of {source.path}. Export to a .csv."
-            )
         for row in np.flatnonzero(~kept)[::-1]:
             sheet.delete_rows(lines[row])
         storage.write_whole(out, workbooks.content(sheet.parent))

@@ -23,7 +23,7 @@ def read(path: Path) -> tables.Table:
 
 def _row(task: dict[str, Any]) -> dict[str, Any]:
     if "data" not in task:
-        return task
+        return {str(name): cell for name, cell in task.items()}
     done = [own for own in task.get("annotations", ()) if not own.get("was_cancelled")]
     # The latest counts, since it may be a reviewer's.
     latest = sorted(done, key=lambda own: own.get("updated_at") or "")[-1:]

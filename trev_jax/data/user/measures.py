@@ -29,9 +29,19 @@ UNITS = {
     },
     "count": {"": 1, "k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9},
 }
-_QUANTITY = r"^(?P<number>[-+−(]?[$€£¥]? ?[\d.,' ]*\d\)?) ?(?P<unit>[^\W\d_]{0,8})\.?$"
+for _kind, _names in {
+    "mass": {"gram": "g", "kilogram": "kg", "kilo": "kg", "pound": "lb", "ounce": "oz"},
+    "length": {"metre": "m", "meter": "m", "kilometre": "km", "kilometer": "km", "mile": "mi"},
+    "volume": {"litre": "l", "liter": "l"},
+}.items():
+    UNITS[_kind] |= {
+        name + s: UNITS[_kind][unit] for name, unit in _names.items() for s in ("", "s")
+    }
+_QUANTITY = r"^(?P<number>[-+−(]?[$€£¥]? ?[\d.,' ]*\d\)?) ?(?P<unit>°?[^\W\d_]{0,10})\.?$"
 _DURATION = (
-    r"-?(\d+ days?,? )?\+?\d+:\d\d(:\d\d)?(\.\d+)?|(\d+(\.\d+)? ?[a-z]+,? ?){1,4}|p[\dt][\ddthms.]+"
+    r"-?(\d+ days?,? )?\+?\d+:\d\d(:\d\d)?(\.\d+)?"
+    r"|(\d+(\.\d+)? ?[a-z]+,? ?){1,4}"
+    r"|p(\d+[dw])?(t[\dhms.]+)?"
 )
 _DAY_AND_MONTH = r"^(\d\d?)[-/. ](\d\d?)[-/. ](?:\d\d|\d{4})(?:,? \d.*)?$"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\\.?"
@@ -90,7 +100,11 @@ def seconds(text: pd.Series) -> np.ndarray:
     spans = spans.str.replace(r"\b(hr|min|sec)s\b", r"\1", regex=True)
     spans = spans.str.replace(r"(\d ?)d\b", r"\1D", regex=True)
     spans = spans.mask(spans.str.startswith("p", na=False), spans.str.upper())
-    return pd.to_timedelta(spans, errors="coerce").dt.total_seconds().to_numpy(float)
+    found = pd.to_timedelta(spans, errors="coerce").dt.total_seconds().to_numpy(float)
+    clock = text.astype(object).str.extract(r"^(\d\d?):(\d\d)(?::(\d\d))? ?([ap])m$")
+    hours = clock[0].astype(float) % 12 + 12 * (clock[3] == "p")
+    of_day = 3600 * hours + 60 * clock[1].astype(float) + clock[2].astype(float).fillna(0)
+    return np.where(np.isnan(found), of_day, found)
 
 
 def date_order(text: pd.Series) -> str | None:
@@ -100,7 +114,9 @@ def date_order(text: pd.Series) -> str | None:
     if (~np.isnan(first) | text.str.fullmatch(_NAMED_DATE).to_numpy(bool)).mean() < _SHARE:
         return None
     day_first, month_first = (first > 12).any(), (second > 12).any()
-    if day_first == month_first and not np.isnan(first).all():
+    # In 24-03-15 the year may come first, too.
+    short = text.str.fullmatch(r"\d\d-\d\d-\d\d( .*)?").all()
+    if short or (day_first == month_first and not np.isnan(first).all()):
         return "unclear"
     return "month" if month_first else "day"
 

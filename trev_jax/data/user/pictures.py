@@ -20,8 +20,10 @@ SUFFIXES = tuple(
 )
 # Whatever a file's name says, no other decoder is tried: some start external programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "BMP", "GIF", "TIFF")
+# The share of a picture at either end of its values that may be hot pixels, or codes for no data.
+_STRAY_PIXELS = 0.002
 _SPLIT = re.compile(
-    r"(?<![a-z])(?:(train)|(val)(?:id|idation)?|(test)|(dev|eval|pred|holdout))(?:ing)?"
+    r"(?<![a-z])(?:(train)(?:val)?|(val)(?:id|idation)?|(test)|(dev|eval|pred|holdout|unlabell?ed|submission))(?:ing)?"
     r"(?:_?set|_?data)?(?![a-z])"
 )
 
@@ -111,7 +113,7 @@ def inspect(sources: Sequence[Stored], progress: bool = False) -> tuple[Pictures
                 side = min(picture.size)
                 if kind := decoding.depth(picture):
                     # One range for all, so that a dark picture stays darker than a bright one.
-                    ends = (*decoding.ends(picture), *depths.get(kind, [0.0]))
+                    ends = (*decoding.ends(picture, _STRAY_PIXELS), *depths.get(kind, [0.0]))
                     depths[kind] = [min(ends), max(ends)]
                 decoding.upright(picture, 2, ends=depths.get(kind))
             sides.append(side)
@@ -150,7 +152,7 @@ def refuse_splits(folder: Path) -> None:
     """Raises if the subfolders are parts of a data set, and would be taken for its classes."""
     tops = sorted(sub for sub in folder.iterdir() if sub.is_dir() and not hidden(sub))
     roles = {
-        sub.name: found.lastindex for sub in tops if (found := _SPLIT.search(sub.name.lower()))
+        sub.name: found.lastindex for sub in tops if (found := _SPLIT.search(_words(sub.name)))
     }
     deep = any(
         own.is_dir() and not hidden(own) for name in roles for own in (folder / name).iterdir()
@@ -163,6 +165,10 @@ def refuse_splits(folder: Path) -> None:
         )
     if len(tops) == 1 and any(own.is_dir() and not hidden(own) for own in tops[0].iterdir()):
         raise ValueError(f"{folder} has one subfolder, and so only one class. Try {tops[0]}.")
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
 
 
 def hidden(path: Path) -> bool:

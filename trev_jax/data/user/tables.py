@@ -57,7 +57,12 @@ def kind(path: Path) -> str:
 
 
 def read(
-    path: Path, expected: Sequence[str] = (), encoding: str = "utf-8", separator: str = ""
+    path: Path,
+    expected: Sequence[str] = (),
+    encoding: str = "utf-8",
+    separator: str = "",
+    *,
+    may_be_empty: bool = False,
 ) -> Table:
     """Reads a table, without its empty rows.
 
@@ -66,6 +71,7 @@ def read(
       expected: Column names by which to tell the header from a title above it.
       encoding: A text file's encoding.
       separator: That between its cells, if it is not to be found out.
+      may_be_empty: Whether a header alone will do.
     """
     limits.check(f"{path} has", path.stat().st_size, "bytes", limits.TABLE_BYTES)
     if kind(path) == ".parquet":
@@ -74,7 +80,7 @@ def read(
         table = _read_workbook(path, expected)
     else:
         table = _read_text(path, expected, encoding, separator)
-    if table.frame.empty:
+    if table.frame.empty and not may_be_empty:
         raise ValueError(f"{path} has no rows, only the header {labels.listed(table.frame)}.")
     return table
 
@@ -172,8 +178,9 @@ def _read_text(path: Path, expected: Sequence[str], encoding: str, separator: st
         with delimited.open_text(path, encoding) as file:
             if kind(path) == ".jsonl":
                 return _of_records(records(file, path), path)
-            rows, separator = delimited.rows(file, path, expected, separator)
-            return replace(_of_rows(rows, expected, path), separator=separator)
+            rows = delimited.Rows(file, path, expected, separator)
+            table = _of_rows(iter(rows), expected, path)
+            return replace(table, separator=rows.separator, notes=(*table.notes, *rows.notes))
     except UnicodeError:
         raise EncodingError(
             f"{path} is not {encoding.upper()} text. Save it as UTF-8, or "

@@ -51,9 +51,10 @@ def _within(path: Path, layout: Layout) -> Source:
         raise ValueError(f"{path} is a folder. Give its votes as a file, with --votes.")
     whole, columns = source.open_file(path, _expected(layout), layout)
     ignored = [tables.find(name, columns, path) for name in layout.ignore]
-    frame = _frame(whole).drop(columns=ignored, errors="ignore")
-    named = layout.columns(("id", "group"), columns, path)
-    cast, item, used, notes = _ballots(frame, path, layout, list(named.values()))
+    frame, named = _frame(whole), layout.columns(("id", "group"), columns, path)
+    cast, item, used, notes = _ballots(
+        frame.drop(columns=ignored, errors="ignore"), path, layout, list(named.values())
+    )
     if twice := {item, *named.values()} & {*used}:
         raise ValueError(
             f"The column {labels.listed(twice)} is about votes, and cannot describe items."
