@@ -22,7 +22,8 @@ def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
     """
     workdir.mkdir(parents=True, exist_ok=True)
     votes = crowds.files(findings.consensus) if findings.consensus else {}
-    for name, text in (*votes.items(), *findings.lists.items()):
+    more: dict[str, str | bytes] = {**votes, **findings.lists}
+    for name, text in more.items():
         if not (workdir / name).exists():
             storage.write_whole(workdir / name, text)
     writers = (_transition_csv, _label_issues_csv, page.render, _results_json)
