@@ -209,7 +209,7 @@ def test_ngrams_are_scikit_learns_tf_idf():
 def test_the_sparse_solver_agrees_with_scikit_learn(monkeypatch):
     monkeypatch.setattr("trev_jax.training.full_batch._TOLERANCE", 1e-8)
     rng = np.random.default_rng(0)
-    inputs = scipy.sparse.random_array((300, 40), density=0.2, format="csr", dtype="f", rng=rng)
+    inputs = scipy.sparse.csr_array(rng.random((300, 40), "f") * (rng.random((300, 40)) < 0.2))
     labels, weights, fold = (rng.integers(3, size=300) for _ in range(3))
     features = sparse_batch.Features.of(inputs, fold, 3)
     learners, start = [[1, 2], [0, 2], [0, 1]], np.zeros((3, 3, 41))

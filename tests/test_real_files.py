@@ -88,6 +88,15 @@ def test_other_kinds_of_table_give_the_same_features():
     assert "line 3" in found.notes[0] and "not 'Old'" in found.notes[1]
 
 
+def test_the_keys_in_stored_lists_stay_the_same():
+    Path("a.csv").write_text("x,text,label\n1.5,café,a\n,b,b\n", "utf-8")
+    columns = {"x": [1.5, None], "n": [1, 2], "text": ["café", "b"], "label": ["a", "b"]}
+    pd.DataFrame(columns).to_parquet("a.parquet")
+    np.savez("a.npz", X=np.eye(2), y=[0, 1])
+    keys = [read(f"a.{kind}").keys[0] for kind in ("csv", "parquet", "npz")]
+    assert keys == ["r339f68fea97", "r3cd563ac463", "r4c7f251d679"]
+
+
 def test_labels_that_are_one_class_and_labels_that_are_none():
     found = labels.encode(["1", "1.0", "1", "07", "7", "1.1", "1.10"] * 9)
     assert found.classes.tolist() == ["07", "1", "1.1", "1.10", "7"] and "'1.0'" in found.notes[0]

@@ -151,6 +151,30 @@ def learn(
     predictor = _predictor(result, setup, network)
 
     posterior = _of_every_example(result.posterior, predictor, features, raw, examples.learned)
+    findings = _findings(examples, setup, data, result, posterior, twins)
+    findings = dataclasses.replace(
+        findings,
+        stages=trainer.stages,
+        history=workdir.log.lines if workdir else (),
+        notes=[*notes, *findings.notes],
+    )
+    about = {"parameters": {"method": setup.method}, "learners": result.facts.get("learners", {})}
+    about |= findings.figures
+    transition, interval = findings.transition, findings.transition_interval
+    classifier = Classifier(classes, featuriser, predictor, transition, interval, about)
+    return Outcome(findings, classifier, data, result)
+
+
+def _findings(
+    examples: Examples,
+    setup: Setup,
+    data: NoisyData,
+    result: Result,
+    posterior: np.ndarray,
+    twins: Copies | None,
+) -> Findings:
+    """Judges every label by the method's result, whose `posterior` is extended to all examples."""
+    classes, votes, voted = examples.classes, examples.votes, None
     checks = examples.checks or Checks.of(examples.codes)
     # On the method's own rows and posterior, so that the verdict is the one that it came to.
     doubts = judging.doubts(data.checks or Checks.of(data.labels), data.labels, result.posterior)
@@ -164,29 +188,20 @@ def learn(
     judged = judged.assign(**(twins.columns() if twins else {}), **suggestions)
     judgement = judging.judge(judged, examples.codes, classes, checks, repaired)
     sample = checks.on(examples.learned)
-    transition, interval = result.transition, _interval(result, data, sample)
-    voted, votes = None, examples.votes
-    # With several votes an example, the method's T is that of a consensus which is not reported.
-    revised = not (votes and votes.several)
     if votes:
         voted = consensus.summarise(votes, _certain(examples, checks).settle(chances), classes)
-        if not revised:
-            transition, interval = consensus.pooled(votes, chances, checks, prior)
     findings = Findings(
         title=examples.title,
         method=setup.method,
         seed=setup.seed,
         classes=[str(name) for name in classes.tolist()],
-        transition=transition,
+        transition=result.transition,
         label_issues=judged,
-        transition_initial=result.transition_initial if revised else None,
-        slack=result.slack if revised else None,
-        transition_interval=interval,
-        stages=trainer.stages,
-        history=workdir.log.lines if workdir else (),
+        transition_initial=result.transition_initial,
+        slack=result.slack,
+        transition_interval=_interval(result, data, sample),
         scores=result.facts,
         notes=[
-            *notes,
             *doubts,
             *judgement.notes,
             *result.notes,
@@ -198,10 +213,17 @@ def learn(
         check_next=judgement.check_next,
         consensus=voted,
     )
-    about = {"parameters": {"method": setup.method}, "learners": result.facts.get("learners", {})}
-    about |= findings.figures
-    classifier = Classifier(classes, featuriser, predictor, transition, interval, about)
-    return Outcome(findings, classifier, data, result)
+    if not (votes and votes.several):
+        return findings
+    # The method's T is that of a consensus which is not reported.
+    pooled, interval = consensus.pooled(votes, chances, checks, prior)
+    return dataclasses.replace(
+        findings,
+        transition=pooled,
+        transition_interval=interval,
+        transition_initial=None,
+        slack=None,
+    )
 
 
 def _method_and_network(setup: Setup, classes: np.ndarray) -> tuple[Method, Network]:

@@ -5,38 +5,50 @@ import pandas as pd
 
 from trev_jax.data.user import cells
 
-# Each kind of quantity, with the size of its units. The first kind that fits a column is taken.
-UNITS = {
-    "mass": {"mg": 1e-3, "g": 1, "kg": 1e3, "t": 1e6, "oz": 28.3495, "lb": 453.592, "lbs": 453.592},
-    "length": {"mm": 1e-3, "cm": 0.01, "m": 1, "km": 1e3}
-    | {"in": 0.0254, "ft": 0.3048, "yd": 0.9144, "mi": 1609.34},
-    "volume": {"ml": 1e-3, "cl": 0.01, "dl": 0.1, "l": 1},
-    "size": {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
-    "time": {"ms": 1e-3, "m": 60, "mo": 2.63e6}
-    | {
-        name + plural: seconds
-        for names, seconds in (
-            ("s sec second", 1),
-            ("min minute", 60),
-            ("h hr hour", 3600),
-            ("d day", 86_400),
-            ("w wk week", 604_800),
-            ("month", 2.63e6),
-            ("y yr year", 3.156e7),
-        )
-        for name in names.split()
-        for plural in ("", "s")[: len(name)]
+# The kinds of quantity, with their units' names and sizes. The first that fits a column is taken.
+_UNITS = {
+    "mass": {
+        "mg": 1e-3,
+        "g gram": 1,
+        "kg kilo kilogram": 1e3,
+        "t": 1e6,
+        "oz ounce": 28.3495,
+        "lb pound": 453.592,
     },
-    "count": {"": 1, "k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9},
+    "length": {
+        "mm": 1e-3,
+        "cm": 0.01,
+        "m metre meter": 1,
+        "km kilometre kilometer": 1e3,
+        "in": 0.0254,
+        "ft": 0.3048,
+        "yd": 0.9144,
+        "mi mile": 1609.34,
+    },
+    "volume": {"ml": 1e-3, "cl": 0.01, "dl": 0.1, "l litre liter": 1},
+    "size": {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "tb": 1e12},
+    "time": {
+        "ms": 1e-3,
+        "s sec second": 1,
+        "m min minute": 60,
+        "h hr hour": 3600,
+        "d day": 86_400,
+        "w wk week": 604_800,
+        "mo month": 2.63e6,
+        "y yr year": 3.156e7,
+    },
+    "count": {"": 1, "k": 1e3, "m mn": 1e6, "b bn": 1e9},
 }
-for _kind, _names in {
-    "mass": {"gram": "g", "kilogram": "kg", "kilo": "kg", "pound": "lb", "ounce": "oz"},
-    "length": {"metre": "m", "meter": "m", "kilometre": "km", "kilometer": "km", "mile": "mi"},
-    "volume": {"litre": "l", "liter": "l"},
-}.items():
-    UNITS[_kind] |= {
-        name + s: UNITS[_kind][unit] for name, unit in _names.items() for s in ("", "s")
+# By name. One of several letters may end in an s.
+UNITS = {
+    kind: {
+        name + plural: size
+        for names, size in sizes.items()
+        for name in names.split(" ")
+        for plural in (("", "s") if len(name) > 1 else ("",))
     }
+    for kind, sizes in _UNITS.items()
+}
 _QUANTITY = r"^(?P<number>[-+−(]?[$€£¥]? ?[\d.,' ]*\d\)?) ?(?P<unit>°?[^\W\d_]{0,10})\.?$"
 _DURATION = (
     r"-?(\d+ days?,? )?\+?\d+:\d\d(:\d\d)?(\.\d+)?"

@@ -100,32 +100,12 @@ def _beside(path: Path, layout: Layout, progress: bool) -> Source:
         raise ValueError(f"There is no file of votes {file}.")
     listed = _frame(source.open_file(file, _expected(layout), Layout(encoding=layout.encoding))[0])
     if source.is_folder(path):
-        found, (cast, item, _, notes) = (
-            source.folder(path, progress),
-            _ballots(listed, file, layout, []),
-        )
+        cast, item, _, notes = _ballots(listed, file, layout, [])
+        found = source.folder(path, progress)
         if found.roles["label"].notna().any():
             notes.append("The labels come from the votes, and not from the subfolders.")
     else:
-        expected = [name for name in (layout.id, layout.group, *layout.ignore) if name]
-        whole, columns = source.open_file(path, expected, layout)
-        named = layout.columns(("id", "group"), columns, path)
-        shared = [own for own in listed if own in columns and ballots.usual("label", [own]) is None]
-        if not (layout.item or ballots.usual("item", listed.columns)) and (
-            len(shared) == 1 or named.get("id") in shared
-        ):
-            layout = dataclasses.replace(
-                layout, item=named["id"] if named.get("id") in shared else shared[0]
-            )
-        cast, item, _, notes = _ballots(listed, file, layout, [])
-        same, label = labels.locate([item or "", cast.label.name], np.array(columns, object))
-        if same >= 0:
-            named.setdefault("id", columns[same])
-        taken = [*named.values(), *(tables.find(name, columns, path) for name in layout.ignore)]
-        if label >= 0 and columns[label] not in taken:
-            notes.append(f"The labels come from the votes, so {columns[label]!r} was not used.")
-            taken.append(columns[label])
-        found = source.assemble(path, whole, named, [own for own in columns if own not in taken])
+        found, (cast, item, _, notes) = _table_beside(path, listed, layout)
     if not item and len(cast.items) != len(found):
         raise ValueError(
             f"{file} has {len(cast.items):,} rows and {path} has {len(found):,} examples. Name the "
@@ -137,6 +117,28 @@ def _beside(path: Path, layout: Layout, progress: bool) -> Source:
         notes.append(f"The votes were matched to {path.name} by row number. See --id and --item.")
     otherwise = ", or a value of the column that --id names"
     return _with(found, cast.by_row_number(len(found), path.name, otherwise), notes)
+
+
+def _table_beside(path: Path, listed: pd.DataFrame, layout: Layout) -> tuple[Source, _Read]:
+    """The examples in a file, and the `listed` votes. A column of both may name the items."""
+    expected = [name for name in (layout.id, layout.group, *layout.ignore) if name]
+    whole, columns = source.open_file(path, expected, layout)
+    named = layout.columns(("id", "group"), columns, path)
+    shared = [own for own in listed if own in columns and ballots.usual("label", [own]) is None]
+    shared = [named["id"]] if named.get("id") in shared else shared
+    if len(shared) == 1 and not (layout.item or ballots.usual("item", listed.columns)):
+        layout = dataclasses.replace(layout, item=shared[0])
+    read = _ballots(listed, Path(layout.votes), layout, [])
+    same, label = labels.locate(
+        [read.item or "", read.ballots.label.name], np.array(columns, object)
+    )
+    if same >= 0:
+        named.setdefault("id", columns[same])
+    taken = [*named.values(), *(tables.find(name, columns, path) for name in layout.ignore)]
+    if label >= 0 and columns[label] not in taken:
+        read.notes.append(f"The labels come from the votes, so {columns[label]!r} was not used.")
+        taken.append(columns[label])
+    return source.assemble(path, whole, named, [own for own in columns if own not in taken]), read
 
 
 def _expected(layout: Layout) -> list[str]:
