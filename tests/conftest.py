@@ -11,6 +11,12 @@ import pytest
 jax.config.update("jax_platforms", "cpu")
 chex.set_n_cpu_devices(8)
 
+# For the workers and subprocesses. The cores are busy with other tests, so that more threads only
+# spin; and on such small data, optimising the compiled code takes longer than running it.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+
 # Tests keep out of the user's cache, and share what they compile with workers and subprocesses.
 if "TREV_TEST_CACHE" not in os.environ:
     os.environ["TREV_TEST_CACHE"] = tempfile.mkdtemp(prefix="trev_jax_tests_")
