@@ -59,11 +59,15 @@ class Ballots:
             raise ValueError(f"The votes name the items {unknown}, but an item must be {rule}.")
         return dataclasses.replace(self, items=items, row=places[self.row])
 
+    def row_numbers(self, size: int) -> np.ndarray:
+        """Each item as a number from 0 to below `size`, or -1 if it is none."""
+        numbers = pd.to_numeric(self.items.astype(object), errors="coerce")
+        return pd.RangeIndex(size).get_indexer(numbers)
+
     def by_row_number(self, size: int, of: str, otherwise: str = "") -> Self:
         """As votes on `size` rows, which the items number from 0."""
-        rows = pd.RangeIndex(size)
-        places = rows.get_indexer(pd.to_numeric(self.items.astype(object), errors="coerce"))
-        return self.about(rows, places, f"a row number of {of} from 0 to {size - 1}{otherwise}")
+        rule = f"a row number of {of} from 0 to {size - 1}{otherwise}"
+        return self.about(pd.RangeIndex(size), self.row_numbers(size), rule)
 
     def sorted(self) -> Self:
         places, items = pd.factorize(self.items, sort=True)

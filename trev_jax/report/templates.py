@@ -17,11 +17,13 @@ def get(name: str) -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=_percent, thousands="{:,}".format, cut=cut, decimal=_decimal)
+    environment.filters.update(
+        percent=_percent, thousands="{:,}".format, cut=_cut, decimal=_decimal
+    )
     return environment.get_template(name)
 
 
-def cut(value: Any, length: int) -> str:
+def _cut(value: Any, length: int) -> str:
     """Drops the middle of long text: the end is often what tells two names apart."""
     text = str(value)
     end = length // 3

@@ -81,13 +81,13 @@ def _with_probabilities(
     """The fit; and what the probabilities say of all labels, if the votes are too thin to."""
     logits = np.log(probs + tuned.LOG_FLOOR / probs.shape[1], dtype=np.float32, order="F")
     if votes.overlap:
-        return crowd.combine(votes, prior, logits, probs), None
+        return crowd.with_overlap(votes, prior, logits, crowd.fit(votes, prior)), None
     labels = votes.majority
     rows = np.flatnonzero(labels >= 0)
     found, candidates, _ = probabilities.judge(probs, rows, labels[rows], prior, reading)
     logits[rows] = candidates.dense(probs.shape[1])
     start = issues.true_class(likelihood.softmax(logits), labels, found.transition)
-    return crowd.combine(votes, prior, logits, start), found
+    return crowd.without_overlap(votes, prior, logits, start), found
 
 
 def _too_thin(votes: Votes) -> list[str]:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self, cast
 
 import jax
 import numpy as np
-import pandas as pd
 from ml_collections import ConfigDict
 from scipy.special import softmax
 
@@ -182,14 +181,20 @@ def _findings(
     prior = priors.prior(len(classes), setup.recipe.prior, setup.recipe.zeros)
     chances = _true_classes(examples, result, posterior, prior)
     repaired = None if result.repaired is None else chances
-    judged = _label_issues(examples, chances, checks)
+    vouched = np.where(checks.classes < 0, -1 if examples.checked is None else examples.checked, -1)
+    # The list overwrites the chances, which a repair and votes still need.
+    spare = chances if repaired is None and not votes else chances.copy("K")
+    judged = issues.vouch(
+        issues.of_posterior(spare, examples.codes, classes, checks), vouched, classes
+    )
     # The released columns keep their places.
     suggestions = {issues.SUGGESTION: judged.pop(issues.SUGGESTION)}
     judged = judged.assign(**(twins.columns() if twins else {}), **suggestions)
     judgement = judging.judge(judged, examples.codes, classes, checks, repaired)
     sample = checks.on(examples.learned)
     if votes:
-        voted = consensus.summarise(votes, _certain(examples, checks).settle(chances), classes)
+        certain = Checks.of(examples.codes, checks.classes, vouched)
+        voted = consensus.summarise(votes, certain.settle(chances), classes)
     findings = Findings(
         title=examples.title,
         method=setup.method,
@@ -270,26 +275,15 @@ def _true_classes(
 ) -> np.ndarray:
     """The posterior given what was said about each example too, but not its own check."""
     chances = issues.true_class(posterior, examples.heard, result.transition)
-    if examples.votes:
+    if votes := examples.votes:
         logits = np.log(np.maximum(posterior, 1e-30), dtype=np.float32, order="F")
-        chances = crowd.combine(examples.votes, prior, logits, chances).posterior
+        if votes.overlap:
+            chances = crowd.with_overlap(votes, prior, logits, crowd.fit(votes, prior)).posterior
+        else:
+            chances = crowd.without_overlap(votes, prior, logits, chances).posterior
     if result.repaired is not None:
         chances[examples.learned] = result.repaired
     return chances
-
-
-def _label_issues(examples: Examples, chances: np.ndarray, checks: Checks) -> pd.DataFrame:
-    judged = issues.of_posterior(chances.copy("K"), examples.codes, examples.classes, checks)
-    vouched = (
-        None if examples.checked is None else np.where(checks.classes < 0, examples.checked, -1)
-    )
-    return issues.vouch(judged, vouched, examples.classes)
-
-
-def _certain(examples: Examples, checks: Checks) -> Checks:
-    """The checked examples, and those that the user vouches for."""
-    vouched = -1 if examples.checked is None else examples.checked
-    return Checks.of(examples.codes, None, np.where(checks.classes < 0, vouched, checks.classes))
 
 
 def _interval(result: Result, data: NoisyData, checks: Checks) -> np.ndarray | None:

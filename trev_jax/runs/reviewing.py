@@ -27,8 +27,11 @@ from trev_jax.transition.issues import SUGGESTION, vouch
 _UNFLAGGED, _LEAST_ROWS, _MOST_ROWS, _MOST_CHARACTERS = 100, 200, 2000, 40_000_000
 # The list of issues shows this many of its worst rows, with this much of each.
 _PREVIEWED, _PREVIEW = 20_000, 300
-_OTHER_FLAGS = {"model.name": "model", "method": "method", "reading": "reading", "seed": "seed"}
+# The config keys that a command takes as flags, and the names of those.
 _LAYOUT = ("label", "id", "classes", "unlabelled", "encoding", "separator", "annotator", "item")
+_EXPORT_FLAGS = {f"data.{key}": key for key in (*_LAYOUT, "votes", "vote_columns")}
+_RUN_FLAGS = {f"data.{key}": key for key in (*keys.OWN_DATA, "image_size") if key != "path"}
+_RUN_FLAGS |= {"model.name": "model", "method": "method", "reading": "reading", "seed": "seed"}
 
 
 def for_the_owner(findings: Findings, data: UserData, notes: Sequence[str]) -> Findings:
@@ -86,9 +89,9 @@ def review(issues: pd.DataFrame, data: UserData, config: ConfigDict) -> Sheet:
     if flagged > len(rows):
         left_out += f", and leaves out {flagged - len(rows):,} flagged ones until the next round"
     left_out += ". label_issues.csv has every row, also those without a label."
-    name, trains = "corrections.csv", data.probabilities is None and not data.votes_alone
+    name = "corrections.csv"
     commands = [
-        command("fit" if trains else "check", config, corrections=name),
+        command("fit" if data.trains else "check", config, corrections=name),
         command("export", config, corrections=name, out=_fixed_name(found.path)),
     ]
     earlier = saved(np.flatnonzero((checked >= 0) | data.dropped))
@@ -106,8 +109,7 @@ def blind(
     saved = pd.DataFrame({"index": rows, COLUMN: answers, DRAW: sample[DRAW].to_numpy()}).astype(
         str
     )
-    featureless = isinstance(found.inputs, pd.DataFrame) and found.inputs.empty
-    cards, name = list(_cards(found, rows, np.inf, with_id=featureless)), "audit_answers.csv"
+    cards, name = list(_cards(found, rows, np.inf, with_id=found.featureless)), "audit_answers.csv"
     commands = [command("check", config, audit=name)]
     return Sheet(found.path.resolve().name, names[:-1].tolist(), saved, cards, None, name, commands)
 
@@ -115,14 +117,7 @@ def blind(
 def command(action: str, config: ConfigDict, **more: str) -> str:
     """The `trev` command that reads the data as `config` does, with `more` flags."""
     own, usual = keys.flatten(config), keys.flatten(keys.own_data_config())
-    data = (
-        (*_LAYOUT, "votes", "vote_columns")
-        if action == "export"
-        else (*keys.OWN_DATA, "image_size")
-    )
-    flags = {f"data.{key}": key for key in data if key != "path"} | (
-        {} if action == "export" else _OTHER_FLAGS
-    )
+    flags = _EXPORT_FLAGS if action == "export" else _RUN_FLAGS
     values = {flag: own[key] for key, flag in flags.items() if own[key] != usual[key]} | more
     words = ["trev", action, config.data.path]
     for flag, value in values.items():

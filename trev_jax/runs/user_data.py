@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from ml_collections import ConfigDict
 
 from trev_jax.data import labels
@@ -36,9 +35,9 @@ class UserData:
     notes: list[str]
 
     @property
-    def votes_alone(self) -> bool:
-        inputs = self.source.inputs
-        return bool(self.source.ballots) and isinstance(inputs, pd.DataFrame) and inputs.empty
+    def trains(self) -> bool:
+        """Whether a model is trained: not from another's probabilities, or from votes alone."""
+        return self.probabilities is None and not (self.source.ballots and self.source.featureless)
 
     @property
     def names(self) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from trev_jax.transition import sampling, tuned
+from trev_jax.transition import issues, sampling, tuned
 from trev_jax.transition.checks import Checks
 from trev_jax.transition.crowd import Annotators
 from trev_jax.transition.priors import Prior
@@ -69,9 +69,9 @@ def summarise(
     quality = np.where(unknown, np.nan, posterior.max(1).astype(float))
     neediest = np.lexsort((votes.sizes, np.nan_to_num(quality)))
     columns = {
-        "label": _named(best, classes),
+        "label": issues.named(best, classes),
         "label_quality": quality,
-        "majority_label": _named(votes.majority, classes),
+        "majority_label": issues.named(votes.majority, classes),
         "votes": votes.sizes,
         "vote_priority": 1 + neediest.argsort(),
     }
@@ -96,14 +96,6 @@ def pooled(
         # One item's votes are far from independent, so it counts once, as far as it is known.
         interval = sampling.wilson(transition, ((votes.sizes > 0) @ posterior**2)[:, None])
     return transition, sampling.including(interval * ~prior.zeros, transition)
-
-
-def _named(numbers: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    names = classes[numbers]
-    if (numbers < 0).any():
-        names = names.astype(object)
-        names[numbers < 0] = None
-    return names
 
 
 def _confusions(model: Annotators) -> pd.DataFrame:

@@ -137,16 +137,20 @@ def fit(votes: Votes, prior: Prior) -> Fit:
     return _fit(votes, prior, None, start)
 
 
-def combine(votes: Votes, prior: Prior, logits: np.ndarray, start: np.ndarray) -> Fit:
-    """`fit` together with a model's logits of the true class, best made out of fold.
+def with_overlap(votes: Votes, prior: Prior, logits: np.ndarray, alone: Fit) -> Fit:
+    """Adds a model's logits of the true class to the `fit` of votes that overlap.
 
-    If the votes overlap, the logits are calibrated against them. One vote an item cannot tell a
-    flat model from noisy votes. The logits then stay as they are, and `start` must be their
-    posterior under one T for all. It stands for every annotator who does not clearly differ.
+    The logits are best made out of fold, and are calibrated against the votes.
     """
-    if votes.overlap:
-        alone = fit(votes, prior)
-        return _fit(votes, prior, calibration.against(logits, alone.evidence), alone.posterior)
+    return _fit(votes, prior, calibration.against(logits, alone.evidence), alone.posterior)
+
+
+def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.ndarray) -> Fit:
+    """The same for mostly one vote an item, which cannot tell a flat model from noisy votes.
+
+    The logits stay as they are, and `start` must be their posterior under one T for all. It stands
+    for every annotator who does not clearly differ.
+    """
     own, voted = (votes.sizes > 1).astype(np.float32), votes.sizes > 0
     if start[np.arange(len(start)), votes.majority][voted].min() < 1 - 1e-6:
         differs = _chance_of_differing(votes, prior, logits, start)[votes.pairs.annotator]

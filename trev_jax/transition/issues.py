@@ -54,16 +54,21 @@ def vouch(issues: pd.DataFrame, checked: np.ndarray | None, classes: np.ndarray)
     return issues
 
 
+def named(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The class of each class number, and None for -1."""
+    names, labelled = classes[labels], labels >= 0
+    return names if labelled.all() else np.where(labelled, names.astype("O"), np.array(None))
+
+
 def frame(
     labels: np.ndarray, quality: np.ndarray, rivals: np.ndarray, classes: ArrayLike
 ) -> pd.DataFrame:
     """The list of issues, from each label's chance of being right and the likeliest other class."""
-    names, labelled = np.asarray(classes), labels >= 0
-    given = names[labels] if labelled.all() else np.where(labelled, names[labels].astype("O"), None)
+    names = np.asarray(classes)
     return pd.DataFrame(
         {
             "index": np.arange(len(labels)),
-            "given_label": given,
+            "given_label": named(labels, names),
             "predicted_label": names[np.where(quality >= 0.5, labels, rivals)],
             "label_quality": quality,
             "is_label_issue": quality < 0.5,

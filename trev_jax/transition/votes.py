@@ -1,7 +1,7 @@
 """Who gave which label to which item, in memory that follows the number of votes."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -59,8 +59,8 @@ class Votes:
 
     def among(self, kept: np.ndarray) -> Self:
         """The votes of this mask, on the same items."""
-        cast = self.item[kept], self.annotator[kept], self.label[kept]
-        return type(self)(*cast, self.items, self.names, self.num_classes)
+        item, annotator, label = self.item[kept], self.annotator[kept], self.label[kept]
+        return replace(self, item=item, annotator=annotator, label=label)
 
     @functools.cached_property
     def counts(self) -> csr_array:
@@ -90,10 +90,13 @@ class Votes:
 
     def view(self, rows: np.ndarray) -> np.ndarray:
         """Features of these items for the repair: their votes' shares, and the commonest pairs."""
-        commonest = np.argsort(-self.pairs.matrix.sum(0), kind="stable")[: tuned.VIEW_PAIRS]
         shares = self.counts[rows].toarray() / np.maximum(self.sizes[rows, None], 1)
-        cast = self.pairs.matrix[rows][:, commonest].toarray()
+        cast = self.pairs.matrix[rows][:, self._commonest_pairs].toarray()
         return np.c_[2 * shares, cast / np.sqrt(np.maximum(self.opinions[rows, None], 1))]
+
+    @functools.cached_property
+    def _commonest_pairs(self) -> np.ndarray:
+        return np.argsort(-self.pairs.matrix.sum(0), kind="stable")[: tuned.VIEW_PAIRS]
 
     @functools.cached_property
     def majority(self) -> np.ndarray:

@@ -77,6 +77,11 @@ class Source:
     def __len__(self) -> int:
         return len(self.inputs)
 
+    @property
+    def featureless(self) -> bool:
+        """Whether it is a table with no column to learn from."""
+        return isinstance(self.inputs, pd.DataFrame) and self.inputs.empty
+
     def labels(self, classes: Sequence[str] = ()) -> Labels:
         """The labels as class numbers. Text that is all numbers sorts as numbers do."""
         column = self.ballots.label if self.ballots else self.roles["label"]
@@ -105,9 +110,9 @@ class Source:
         )
         return replace(found, votes=signed.numbered(cast, found.codes[cast], len(found.classes)))
 
-    def example(self, index: int, side: int = 192) -> np.ndarray | dict[str, Any]:
+    def example(self, index: int) -> np.ndarray | dict[str, Any]:
         """One example as its owner knows it: a picture, or a row's cells as text or pictures."""
-        return self.examples([index], side)[0]
+        return self.examples([index])[0]
 
     def examples(self, rows: Sequence[int], side: int = 192) -> list[Any]:
         """`example` for several rows, which is quicker than one by one."""

@@ -64,9 +64,7 @@ def _within(path: Path, layout: Layout) -> Source:
     rest = [name for name in columns if name not in (item, *used, *ignored, *named.values())]
     item_rows = ballots.distinct(frame[item])[0] if item else np.arange(len(frame))
     # Items that are row numbers keep their order, which is that of any probabilities.
-    numbers = pd.RangeIndex(len(cast.items)).get_indexer(
-        pd.to_numeric(cast.items.astype(object), errors="coerce")
-    )
+    numbers = cast.row_numbers(len(cast.items))
     if np.array_equal(np.sort(numbers), np.arange(len(numbers))):
         cast, item_rows = cast.about(cast.items[numbers.argsort()], numbers), numbers[item_rows]
     if isinstance(whole, dict) and any(whole[name].ndim > 1 for name in rest):

@@ -21,7 +21,8 @@ def channel(data: NoisyData, prior: Prior) -> Channel:
     if not data.votes.overlap:
         return Signed(*plain, data.votes)
     alone = crowd.fit(data.votes, prior)
-    return Voted(*plain, data.votes, alone.evidence, alone.posterior).after(alone)
+    counted = prior.estimate(evidence.tally(alone.posterior, data.labels))
+    return Voted(data.labels, counted, prior, data.votes, alone)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Signed(Channel):
     def read(self, logits: np.ndarray, reading: str, revised: bool) -> tuple[Verdict, Self]:
         verdict, channel = super().read(logits, reading, revised)
         chosen = verdict.chosen
-        found = crowd.combine(self.votes, self.prior, chosen.logits, chosen.posterior)
+        found = crowd.without_overlap(self.votes, self.prior, chosen.logits, chosen.posterior)
         chosen = replace(chosen, posterior=found.posterior, evidence=found.evidence)
         return replace(verdict, chosen=chosen), channel
 
@@ -46,38 +47,33 @@ class Voted(Channel):
     """Several votes an example. They show how noisy they are, so no learner's T replaces theirs.
 
     Attributes:
-      known: The evidence of the votes.
-      alone: The posterior given the votes alone.
+      alone: The fit of the votes alone.
     """
 
     votes: Votes
-    known: np.ndarray
-    alone: np.ndarray
+    alone: crowd.Fit
 
     @property
     def given(self) -> np.ndarray:
-        return self.alone
+        return self.alone.posterior
 
     @property
     def evidence(self) -> np.ndarray:
-        return self.known
+        return self.alone.evidence
 
     def through(self, transition: np.ndarray) -> Self:
         return self
 
     def on(self, rows: np.ndarray) -> Self:
-        known, alone = (np.asfortranarray(own[rows]) for own in (self.known, self.alone))
-        return replace(super().on(rows), votes=self.votes.on(rows), known=known, alone=alone)
+        alone = crowd.Fit(*(np.asfortranarray(own[rows]) for own in self.alone))
+        return replace(super().on(rows), votes=self.votes.on(rows), alone=alone)
 
     def calibrated(self, logits: np.ndarray) -> tuple[np.ndarray, Self]:
-        return calibration.against(logits, self.known), self
-
-    def after(self, found: crowd.Fit) -> Self:
-        transition = self.prior.estimate(evidence.tally(found.posterior, self.labels))
-        return replace(self, transition=transition)
+        return calibration.against(logits, self.evidence), self
 
     def read(self, logits: np.ndarray, reading: str, revised: bool) -> tuple[Verdict, Self]:
-        found = crowd.combine(self.votes, self.prior, logits, self.alone)
-        channel, counts = self.after(found), evidence.tally(found.posterior, self.labels)
-        chosen = Reading(found.logits, channel.transition, found.posterior, counts, found.evidence)
-        return Verdict(chosen, (chosen,)), channel
+        found = crowd.with_overlap(self.votes, self.prior, logits, self.alone)
+        counts = evidence.tally(found.posterior, self.labels)
+        transition = self.prior.estimate(counts)
+        chosen = Reading(found.logits, transition, found.posterior, counts, found.evidence)
+        return Verdict(chosen, (chosen,)), replace(self, transition=transition)
