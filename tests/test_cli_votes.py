@@ -175,3 +175,13 @@ def test_a_label_column_beside_votes_is_no_feature():
 def test_bad_input_is_named(command, message, capsys):
     TABLE[["x", "y"]].to_csv("short.csv", index=False)
     assert message in refused(f"check {command}", capsys)
+
+
+def test_an_annotator_whose_only_item_is_dropped_is_unknown():
+    once = pd.DataFrame({"item": ["s000"], "annotator": ["once"], "label": ["café"]})
+    pd.concat([VOTES, once]).to_csv("votes.csv", index=False)
+    Path("dropped.csv").write_text("item,drop_row\ns000,yes\n")
+    trev("check votes.csv --item item --corrections dropped.csv --workdir one")
+    record = pd.read_csv("one/annotators.csv", index_col="annotator").loc["once"]
+    assert record["labels"] == 0 and pd.isna(record["pattern"])
+    assert record[["accuracy_low", "accuracy_high"]].tolist() == pytest.approx([0, 1], abs=0.01)

@@ -116,7 +116,7 @@ def _annotators(
     classes: np.ndarray,
 ) -> pd.DataFrame:
     """`Consensus.annotators`. Only the items of the mask `telling` can show a vote to be wrong."""
-    votes, sizes, pull = model.votes, model.totals.sum(1), tuned.CROWD_RATE_VOTES / 2
+    votes, sizes, pull = model.votes, model.sizes, tuned.CROWD_RATE_VOTES / 2
     pairs = votes.pairs
     usual = np.average((model.right + 1) / (sizes + 2), weights=sizes / (sizes + 10))
     accuracy = (model.right + pull * usual) / (sizes + pull)
@@ -141,7 +141,7 @@ def _annotators(
 def _patterns(
     model: Annotators, at_best: np.ndarray, confusions: pd.DataFrame, classes: np.ndarray
 ) -> dict[str, np.ndarray]:
-    pairs, sizes = model.votes.pairs, model.totals.sum(1)
+    pairs, sizes = model.votes.pairs, model.sizes
     pattern, about = np.full((2, len(sizes)), "", object)
     right, luck = model.right / sizes, model.lucky / sizes
     # Where one class is rare, everyone's kappa is low.

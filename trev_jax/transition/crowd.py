@@ -41,6 +41,11 @@ class Annotators:
         counts = (votes.pairs.matrix.T @ posterior.astype(np.float32, copy=False)).astype(float)
         return cls(votes, counts, votes.pairs.of_annotator @ counts)
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """Each annotator's number of votes, to divide by. Dropping items can leave one none."""
+        return np.maximum(self.totals.sum(1), 1e-9)
+
     @functools.cached_property
     def right(self) -> np.ndarray:
         """Each annotator's expected number of right votes."""
@@ -50,9 +55,9 @@ class Annotators:
     @functools.cached_property
     def lucky(self) -> np.ndarray:
         """The same if they dealt out their labels at random."""
-        pairs, sizes = self.votes.pairs, np.maximum(self.totals.sum(1), 1e-9)
+        pairs = self.votes.pairs
         met = self.counts.sum(1) * self.totals[pairs.annotator, pairs.label]
-        return pairs.of_annotator @ met / sizes
+        return pairs.of_annotator @ met / self.sizes
 
     @functools.cached_property
     def skill(self) -> np.ndarray:
