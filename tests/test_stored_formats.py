@@ -1,7 +1,8 @@
 """What each format version stored still opens. The folders `format*/` must never be made again.
 
 `format1_default` is the workdir of `trev fit table.csv` when the default model was `linear`. The
-model in `format2` is a blend of every learner, each made very small.
+model in `format2` is a blend of every learner, each made very small. `format2_solve` holds one
+checkpoint of the linear solver.
 """
 
 import json
@@ -13,6 +14,7 @@ import pytest
 from problems import ROOT
 
 from trev_jax import TRevisionClassifier, cli, load_config, train_and_evaluate
+from trev_jax.training import solves
 from trev_jax.training.checkpoint import Checkpoints
 
 STORED = ROOT / "tests" / "format1"
@@ -43,6 +45,14 @@ def test_a_stopped_run_resumes(tmp_path, monkeypatch):
     assert trained == [("revise", 2)]
     assert np.array(results["slack"]) == pytest.approx(np.array(FINISHED["slack"]), abs=1e-7)
     np.testing.assert_allclose(results["transition"], FINISHED["transition"], atol=1e-5)
+
+
+def test_a_stored_solve_is_found_and_not_repeated(tmp_path):
+    folder = shutil.copytree(STORED.with_name("format2_solve"), tmp_path / "checkpoints")
+    start = np.zeros((2, 3), np.float32)
+    weights, passes = solves.kept(folder, "first", start, lambda: pytest.fail("It solved again."))
+    assert weights.tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert passes == 7
 
 
 def test_a_saved_blend_predicts_as_it_did(tmp_path, monkeypatch):
