@@ -9,6 +9,7 @@ writes to it. Each peer runs with two sizes of batch, and its better time counts
 
 import argparse
 import functools
+import json
 import os
 import tempfile
 from collections.abc import Callable, Iterable
@@ -43,12 +44,11 @@ def texts(name: str, count: int, joined: int, args: argparse.Namespace) -> Race:
 
     rows = pd.read_csv(args.real / "texts" / f"{name}_train.csv.gz").text.drop_duplicates()
     items = [" ".join(rows[i * joined : (i + 1) * joined]) for i in range(count)]
-    # These calls are those before tokenizers 1.0, which the extra `benchmarks` asks for.
-    tokenizer: Any = tokenizers.Tokenizer.from_file(
-        str(pretrained.fetch(DEFAULT_TEXT, "tokenizer.json"))
-    )
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(256)
+    settings = json.loads(pretrained.fetch(DEFAULT_TEXT, "tokenizer.json").read_bytes())
+    settings["padding"], settings["truncation"]["max_length"] = None, 256
+    tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(settings))
+    # From tokenizers 1.0 on, only a compiled tokenizer encodes.
+    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
     model = pretrained.fetch("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
