@@ -38,7 +38,7 @@ class Copies(NamedTuple):
         links = (np.ones(len(rows)), (own, len(rows) + groups))
         size = len(rows) + groups.max() + 1
         both = connected_components(scipy.sparse.coo_array(links, (size, size)), False)[1][own]
-        room = max(np.bincount(groups).max(), len(rows) / 3)
+        room = max(int(np.bincount(groups).max()), len(rows) / 3)
         return both if np.bincount(both).max() <= room else groups
 
     def notes(self, groups: np.ndarray | None) -> list[str]:

@@ -43,8 +43,8 @@ def against(
             continue
         for values in _binned(column.iloc[np.r_[rows, believed]]):
             width = values.max() + 1
-            counts = np.bincount(known * width + values[len(rows) :], minlength=len(sizes) * width)
-            counts = counts.reshape(-1, width)
+            cells = known * width + values[len(rows) :]
+            counts = np.bincount(cells, minlength=len(sizes) * width).reshape(-1, width)
             theirs, ours = (counts[own, values[: len(rows)]] for own in (rivals, given))
             errors = (theirs - even * (theirs + ours)) / np.sqrt(
                 even * (1 - even) * (theirs + ours) + 0.25

@@ -207,7 +207,7 @@ def _of_rows(
     if not top:
         raise ValueError(f"{path} is empty.")
     # The header is the first row with most of the expected names, or else with most cells.
-    scores = [(labels.locate(expected, np.array(row, object)) >= 0).sum() for _, row in top]
+    scores = [int((labels.locate(expected, np.array(row, object)) >= 0).sum()) for _, row in top]
     if not any(scores):
         scores = [sum(map(bool, row)) if ragged else len(row) for _, row in top]
     above = scores.index(max(scores))
