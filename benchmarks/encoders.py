@@ -9,12 +9,11 @@ writes to it. Each peer runs with two sizes of batch, and its better time counts
 
 import argparse
 import functools
-import json
 import os
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from unittest import mock
 
 import jax
@@ -40,15 +39,11 @@ class Race(NamedTuple):
 def texts(name: str, count: int, joined: int, args: argparse.Namespace) -> Race:
     """`count` different texts, each made of `joined` rows of a data set."""
     import onnxruntime
-    import tokenizers
 
     rows = pd.read_csv(args.real / "texts" / f"{name}_train.csv.gz").text.drop_duplicates()
     items = [" ".join(rows[i * joined : (i + 1) * joined]) for i in range(count)]
-    settings = json.loads(pretrained.fetch(DEFAULT_TEXT, "tokenizer.json").read_bytes())
-    settings["padding"], settings["truncation"]["max_length"] = None, 256
-    tokenizer: Any = tokenizers.Tokenizer.from_str(json.dumps(settings))
-    # From tokenizers 1.0 on, only a compiled tokenizer encodes.
-    tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+    cut = {"max_length": 256, "direction": "Right", "strategy": "LongestFirst", "stride": 0}
+    tokenizer = bert.load_tokenizer(DEFAULT_TEXT, cut)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = len(os.sched_getaffinity(0))
     model = pretrained.fetch("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")

@@ -45,6 +45,17 @@ def settings(name: str) -> dict[str, Any]:
     return {"pooling": modes[0], "tokens": tokens or 256}
 
 
+def load_tokenizer(name: str, truncation: dict[str, Any] | None = None) -> Any:
+    """The model's tokenizer, without padding. `truncation` is as in `tokenizer.json`."""
+    import tokenizers
+
+    settings = json.loads(pretrained.fetch(name, "tokenizer.json").read_bytes())
+    settings.update(padding=None, truncation=truncation)
+    tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
+    # From tokenizers 1.0 on, only a compiled tokenizer encodes.
+    return tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+
+
 class TextEncoder:
     """A frozen BERT, from a folder or a repository on huggingface.co.
 
@@ -55,7 +66,7 @@ class TextEncoder:
     """
 
     def __init__(self, name: str, pooling: str = "mean", tokens: int = 256) -> None:
-        tokenizers = plugins.extra("tokenizers", "pretrained", "Encoding free text")
+        plugins.extra("tokenizers", "pretrained", "Encoding free text")  # Before any download.
         model = pretrained.load(name, "bert")
         self._name, self._config, self._pooling = name, model.config, pooling
         self.fingerprint = model.fingerprint
@@ -64,11 +75,7 @@ class TextEncoder:
             self._key = f"{pooling} {tokens} {self._key}"
         self._embeddings, self._layers = model.part("embeddings."), model.layers()
         self._longest = min(tokens, model.config["max_position_embeddings"])
-        settings = json.loads(pretrained.fetch(name, "tokenizer.json").read_bytes())
-        settings.update(padding=None, truncation=None)
-        tokenizer = tokenizers.Tokenizer.from_str(json.dumps(settings))
-        # From tokenizers 1.0 on, only a compiled tokenizer encodes.
-        self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+        self._tokenizer = load_tokenizer(name)
 
     def __call__(self, texts: Iterable[str]) -> Iterator[np.ndarray]:
         """Yields the features of each text, a vector of length 1."""
