@@ -106,4 +106,4 @@ def test_bfloat16_stays_near_float32(monkeypatch, products):
     variables = draw(full, x)
     half, expected = (jax.jit(m.apply)(variables, x) for m in (full.clone(dtype="bfloat16"), full))
     assert_close(half, expected, 0.03)
-    assert not np.array_equal(half, expected)
+    assert np.array_equal(half, expected) == products  # The CPU's products stay float32.

@@ -55,9 +55,7 @@ class ResNet(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array, train: bool = False) -> jax.Array:
-        x = x.astype(self.dtype)
-        if _use_products():
-            x = x.transpose(1, 2, 0, 3)
+        x = _laid_out(x, self.dtype)
         size, stride = (7, 2) if self.imagenet else (3, 1)
         x = nn.relu(_ConvNorm(self.width, size, stride, name="stem")(x, train))
         if self.imagenet:
@@ -89,8 +87,7 @@ class ResNet9(nn.Module):
         def layer(x: jax.Array, features: int, name: str) -> jax.Array:
             return nn.relu(_ConvNorm(features, 3, 1, name=name)(x, train))
 
-        x = x.astype(self.dtype)
-        x = layer(x.transpose(1, 2, 0, 3) if _use_products() else x, self.width, "stem")
+        x = layer(_laid_out(x, self.dtype), self.width, "stem")
         for stage in (1, 2, 3):
             features = self.width * 2**stage
             x = _max_pool(layer(x, features, f"stage{stage}"))
@@ -148,6 +145,14 @@ class _ConvNorm(nn.Module):
 def _use_products() -> bool:
     """Whether activations are (rows, columns, batch, channels), for `winograd`, or NHWC."""
     return jax.default_backend() == "cpu"
+
+
+def _laid_out(images: jax.Array, dtype: DTypeLike) -> jax.Array:
+    """The first activations.
+
+    The CPU's products are float32, and on jax 0.11 a detour through bfloat16 makes them NaN.
+    """
+    return images.transpose(1, 2, 0, 3) if _use_products() else images.astype(dtype)
 
 
 def _pixel_axes() -> tuple[int, int]:
