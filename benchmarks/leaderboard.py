@@ -19,6 +19,7 @@ from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -127,7 +128,8 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def names(args: argparse.Namespace) -> list[str]:
-    found = [name for name in (*cases.NAMES, real_cases.FINE) if args.cifar or "cifar" not in name]
+    made = (*cases.NAMES, real_cases.FINE, real_cases.DOUBLE)
+    found = [name for name in made if args.cifar or "cifar" not in name]
     real = [*real_cases.table_names(), *real_cases.TEXTS] if args.real else []
     return args.cases or [*found, *real]
 
@@ -139,6 +141,8 @@ def load(name: str, seed: int, args: argparse.Namespace) -> cases.Case:
         return cases.load(name, seed, args.cifar)
     if name == real_cases.FINE:
         return real_cases.fine(seed, args.cifar)
+    if name == real_cases.DOUBLE:
+        return real_cases.double(seed, args.cifar)
     if not args.real:
         raise SystemExit(f"{name} is no case, or needs --real")
     if name in real_cases.ALL_TEXTS:

@@ -13,6 +13,8 @@ from benchmarks import cases
 from benchmarks.cases import Case, Split
 
 TABLES = ("phoneme", "letter", "satimage", "magic", "adult")
+# Small tables whose classes overlap heavily.
+HARD = ("marketing", "tae", "vehicle", "movement_libras", "pima", "saheart")
 NOISES = {"clean": ("pair", 0.0), "symmetric20": ("symmetric", 0.2), "pair35": ("pair", 0.35)}
 # Model-labelled tables, whose mistakes the features predict. The model sees 300 true labels.
 LABELLERS = {
@@ -23,19 +25,24 @@ LABELLERS = {
 TEXTS = {"news": ("news", "label"), "hausa": ("hausa", "label"), "hausa_gold": ("hausa", "gold")}
 ALL_TEXTS = {**TEXTS, "news_gold": ("news", "gold")}
 PROBABILITIES = ("20news", "cifar10", "imdb")
-FINE = "cifar_fine50_pair30"
+FINE, DOUBLE = "cifar_fine50_pair30", "cifar_double100_symmetric50"
 
 
-def table_names(tables: tuple[str, ...] = TABLES) -> list[str]:
-    return [f"{table}_{noise}" for table in tables for noise in NOISES]
+def table_names() -> list[str]:
+    hard = [f"{table}_{noise}" for table in HARD for noise in ("clean", "symmetric20")]
+    return [*(f"{table}_{noise}" for table in TABLES for noise in NOISES), *hard]
 
 
 def table(name: str, seed: int, folder: Path) -> Case:
-    """Trains on the first 4,000 rows or 70%, and tests on up to 3,000 of the rest."""
+    """Trains on the first 4,000 rows or 70%, and tests on up to 3,000 of the rest.
+
+    A hard table is fitted on all its rows, and has no test set.
+    """
     stem, _, noise = name.rpartition("_")
-    frame = pd.read_csv(folder / "tables" / f"{stem}.csv.gz")
+    hard = (folder / "hard" / f"{stem}.csv.gz").exists()
+    frame = pd.read_csv(folder / ("hard" if hard else "tables") / f"{stem}.csv.gz")
     truth = np.unique(frame.pop("label"), return_inverse=True)[1]
-    size = min(4000, int(0.7 * len(frame)))
+    size = len(frame) if hard else min(4000, int(0.7 * len(frame)))
     test = slice(size, size + 3000)
     split = Split(frame[:size], frame[test], truth[:size], truth[test])
     if noise not in LABELLERS:
@@ -61,6 +68,19 @@ def fine(seed: int, cifar_folder: Path) -> Case:
         truth[members] += KMeans(5, n_init=1, random_state=seed).fit_predict(whole.inputs[members])
     split = Split(*np.split(whole.inputs[:, :64], [10_000]), *np.split(truth, [10_000]))
     return _noisy(split, "pair", 0.3, seed)
+
+
+def double(seed: int, cifar_folder: Path) -> Case:
+    """100 weakly separated classes of 200 rows: the two classes of a pair of CIFAR-10 pictures.
+
+    The second picture's features are shuffled and added to the first's, so each hides the other.
+    """
+    whole, rng = cases.cifar(cifar_folder), np.random.default_rng(seed)
+    first, second = rng.permutation(50_000).reshape(2, -1)
+    inputs = whole.inputs[first] + whole.inputs[second][:, rng.permutation(384)]
+    truth = 10 * whole.truth[first] + whole.truth[second]
+    split = Split(*np.split(inputs, [20_000]), *np.split(truth, [20_000]))
+    return _noisy(split, "symmetric", 0.5, seed)
 
 
 class Checked(NamedTuple):
