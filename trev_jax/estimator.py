@@ -76,6 +76,10 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
       wrong_share_: The expected share of wrong labels. Without an audit it counts only the mistakes
         that this model can see, and consistent ones come on top.
       wrong_share_interval_: (low, high) at 90%. None without an audit.
+      wrong_share_range_: (low, high), the shares that the data allow, if mistakes depend only on the
+        class. With an audit it is `wrong_share_interval_`. Otherwise None with a method other than
+        `auto`, and where most rows have several votes.
+      held_out_agreement_: The share of held-out rows on which the classifier gives the given label.
       held_out_accuracy_: The classifier's accuracy against the true classes, on held-out rows.
         Without an interval, it assumes that T is right and that no mistake is consistent.
       held_out_accuracy_interval_: (low, high) at 90%, with an audit and the method `auto`.
@@ -263,6 +267,9 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             ends = trained.about.get(f"{name}_interval")
             setattr(self, f"{name}_", trained.about.get(name))
             setattr(self, f"{name}_interval_", ends and tuple(ends))
+        ends = trained.about.get("wrong_share_range")
+        self.wrong_share_range_ = ends and tuple(ends)
+        self.held_out_agreement_ = trained.about.get("held_out_agreement")
 
     def _setup(self, X: Any, as_given: bool, sentences: bool) -> pipeline.Setup:
         recipe = Recipe(

@@ -12,7 +12,7 @@ from trev_jax.data.augment import Pipeline
 from trev_jax.training.job import Job
 from trev_jax.training.predictor import Predictor
 from trev_jax.training.stage import Schedule
-from trev_jax.transition import estimators, noise, priors, readings
+from trev_jax.transition import averaging, estimators, noise, priors
 
 if TYPE_CHECKING:
     from trev_jax.models.network import Network
@@ -64,7 +64,7 @@ class Recipe:
             "anchor_quantile must be above 0 and at most 1": self.anchor_quantile is None
             or 0 < self.anchor_quantile <= 1,
             "noise_rate must be from 0 to below 1": 0 <= (self.noise_rate or 0) < 1,
-            "reading must be auto, noise or overlap": self.reading in readings.READINGS,
+            "reading must be auto, noise or overlap": self.reading in averaging.READINGS,
             "prior must be auto, none, shared or sparse": self.prior in priors.PRIORS,
             "revisions must be 1 or more": self.revisions is None or self.revisions >= 1,
         }
@@ -94,6 +94,9 @@ class Result:
         the checked rows. A checked row's own was made without its true class.
       held_out: The class of each row by a classifier that saw neither its label nor its check, or
         -1. None leaves the classifier to be scored on the validation rows.
+      judged: The posterior of the true class given the label too, before any repair. None leaves
+        it to Bayes' rule with `posterior` and T.
+      share_range: The least and the most wrong labels that the data allow, as shares.
     """
 
     model: Model | Predictor
@@ -105,6 +108,8 @@ class Result:
     notes: tuple[str, ...] = ()
     repaired: np.ndarray | None = None
     held_out: np.ndarray | None = None
+    judged: np.ndarray | None = None
+    share_range: tuple[float, float] | None = None
 
     @property
     def transition(self) -> np.ndarray:

@@ -40,6 +40,7 @@ class Findings:
       consensus: What the votes add up to, if the annotators are known.
       notes: Sentences that the reader should see before trusting the result.
       wrong_share: The share of the given labels that is wrong. By default, as the list has it.
+      wrong_share_range: The shares that the data allow, if the method knows; or the audit's interval.
       accuracy: The classifier's, against the true classes, on held-out rows.
       checked: The numbers of rows `audited` and `corrected`, and of each the `_wrong` ones.
       check_next: The `index` of the rows that are most worth checking next.
@@ -63,6 +64,7 @@ class Findings:
     consensus: Consensus | None = None
     notes: Sequence[str] = ()
     wrong_share: Share | None = None
+    wrong_share_range: tuple[float, float] | None = None
     accuracy: Share | None = None
     checked: Mapping[str, int] = field(default_factory=dict)
     check_next: list[int] = field(default_factory=list)
@@ -73,6 +75,7 @@ class Findings:
         """The shares as `results.json` has them."""
         share = self.wrong_share or Share(float(1 - self.label_issues["label_quality"].mean()))
         found = {"wrong_share": share.value, "wrong_share_interval": share.interval}
+        found["wrong_share_range"] = self.wrong_share_range
         if self.accuracy:
             found["held_out_accuracy"], found["held_out_accuracy_interval"] = self.accuracy
         return found

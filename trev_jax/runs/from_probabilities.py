@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 
 from trev_jax.data import labels as label_codes
 from trev_jax.runs import judging, probability_checks
-from trev_jax.transition import issues, priors, probabilities, readings, repair
+from trev_jax.transition import averaging, issues, priors, probabilities, repair
 from trev_jax.transition.checks import Checks
+from trev_jax.transition.likelihood import Verdict
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class NoiseEstimate:
         that the probabilities show.
       wrong_share_interval: (low, high) at 90%. None without an audit.
       check_next: The positions of the rows that are most worth checking next.
+      wrong_share_range: (low, high), the shares of wrong labels that the data allow, if mistakes
+        depend only on the class. With an audit it is `wrong_share_interval`.
     """
 
     classes: np.ndarray
@@ -38,6 +41,7 @@ class NoiseEstimate:
     wrong_share: float
     wrong_share_interval: tuple[float, float] | None
     check_next: list[int]
+    wrong_share_range: tuple[float, float] | None = None
 
 
 def judge(
@@ -50,9 +54,9 @@ def judge(
     prior: str,
 ) -> tuple[NoiseEstimate, Checks]:
     """`estimate_noise` for class numbers, and the checks as they were taken."""
-    if reading not in readings.READINGS:
+    if reading not in averaging.READINGS:
         raise ValueError(
-            f"Unknown reading {reading!r}. Choose from {', '.join(readings.READINGS)}."
+            f"Unknown reading {reading!r}. Choose from {', '.join(averaging.READINGS)}."
         )
     codes, names = encoded.codes, encoded.classes
     known = priors.prior(len(names), prior, zeros)
@@ -61,24 +65,26 @@ def judge(
     doubts = judging.doubts(checks, codes, probs)
     checks = checks.as_corrections() if doubts else checks
     rows = np.flatnonzero(codes >= 0)
-    found, candidates, weights = probabilities.judge(probs, rows, codes[rows], known, reading)
+    found, candidates = probabilities.judge(probs, rows, codes[rows], known, reading)
 
     repaired = None
     if taught := checks.on(rows):
-        logits = candidates.dense(len(names))
-        belief = repair.Belief(logits, codes[rows], found.transition, known)
+        logits, posterior = (candidates.dense(own, len(names)) for own in candidates[1:])
+        said = Verdict(logits, posterior, found.transition).evidence
+        belief = repair.Belief(logits, codes[rows], found.transition, known, said)
         repaired = probs.astype(np.float32)
         repaired[rows] = repair.repair(belief, taught, probabilities.views(probs, rows))
         found = repair.conclude(belief, repaired[rows], taught, found)
         judged = issues.of_posterior(repaired.copy(), codes, names, checks)
     else:
         quality, rivals = np.full(len(codes), np.nan), checks.classes.copy()
+        weights = candidates.posterior
         # In float64, so that labels which are all but certain can still be ranked.
         quality[rows] = weights[:, 0] / weights.sum(1, float)
         rivals[rows] = candidates.classes[np.arange(len(rows)), 1 + weights[:, 1:].argmax(1)]
         rivals[rivals < 0] = probs[rivals < 0].argmax(1)
         judged = issues.frame(codes, quality, rivals, names)
-    share, check_next, warnings = judging.judge(judged, codes, names, checks, repaired)
+    judgement = judging.judge(judged, codes, names, checks, repaired, found.share_range)
     present = np.isin(np.arange(len(names)), codes)
     predicted = candidates.predicted if repaired is None else repaired[rows].argmax(1)
     modelled = np.r_[predicted, np.flatnonzero(~present)]
@@ -87,11 +93,18 @@ def judge(
         *probability_checks.notes(probs, codes, names),
         *label_codes.never_predicted(names, modelled),
         *doubts,
-        *warnings,
+        *judgement.notes,
         *found.notes,
     )
     estimate = NoiseEstimate(
-        names, found.transition, found.interval, judged, notes, *share, check_next
+        names,
+        found.transition,
+        found.interval,
+        judged,
+        notes,
+        *judgement.wrong_share,
+        judgement.check_next,
+        judgement.share_range,
     )
     return estimate, checks
 

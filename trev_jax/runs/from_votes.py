@@ -9,6 +9,7 @@ from trev_jax.data import labels as label_codes
 from trev_jax.runs import from_probabilities, judging, probability_checks
 from trev_jax.runs.from_probabilities import NoiseEstimate
 from trev_jax.transition import (
+    calibration,
     consensus,
     crowd,
     evidence,
@@ -18,7 +19,6 @@ from trev_jax.transition import (
     probabilities,
     repair,
     sampling,
-    tuned,
 )
 from trev_jax.transition.checks import Checks
 from trev_jax.transition.consensus import Consensus
@@ -63,14 +63,20 @@ def judge(
     if not checks.drawn.any() and (unaided or (pred_probs is None and not votes.several)):
         interval = sampling.including((unaided or intervals.ignorance(prior)).interval, transition)
     judged = issues.of_posterior(posterior.copy(), codes, names, checks)
-    share, check_next, warnings = judging.judge(
-        judged, codes, names, checks, posterior if taught else None
-    )
+    allowed = unaided.share_range if unaided else None
+    judgement = judging.judge(judged, codes, names, checks, posterior if taught else None, allowed)
     notes = [*given.notes, *notes, *doubts]
     alone = (checks.classes < 0) & (pred_probs is None)
     found = consensus.summarise(votes, checks.settle(posterior), names, alone)
     estimate = NoiseEstimate(
-        names, transition, interval, judged, (*notes, *warnings), *share, check_next
+        names,
+        transition,
+        interval,
+        judged,
+        (*notes, *judgement.notes),
+        *judgement.wrong_share,
+        judgement.check_next,
+        judgement.share_range,
     )
     return estimate, dataclasses.replace(found, notes=tuple(notes)), checks
 
@@ -79,13 +85,13 @@ def _with_probabilities(
     votes: Votes, probs: np.ndarray, prior: Prior, reading: str
 ) -> tuple[crowd.Fit, Conclusion | None]:
     """The fit; and what the probabilities say of all labels, if the votes are too thin to."""
-    logits = np.log(probs + tuned.LOG_FLOOR / probs.shape[1], dtype=np.float32, order="F")
+    logits = calibration.log(np.asfortranarray(probs, np.float32))
     if votes.overlap:
         return crowd.with_overlap(votes, prior, logits, crowd.fit(votes, prior)), None
     labels = votes.majority
     rows = np.flatnonzero(labels >= 0)
-    found, candidates, _ = probabilities.judge(probs, rows, labels[rows], prior, reading)
-    logits[rows] = candidates.dense(probs.shape[1])
+    found, candidates = probabilities.judge(probs, rows, labels[rows], prior, reading)
+    logits[rows] = candidates.dense(candidates.logits, probs.shape[1])
     start = issues.true_class(likelihood.softmax(logits), labels, found.transition)
     return crowd.without_overlap(votes, prior, logits, start), found
 

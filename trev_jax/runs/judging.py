@@ -25,9 +25,10 @@ _NO_FLAGS = (
 
 
 class Judgement(NamedTuple):
-    """The share of wrong labels, the rows most worth checking next, and warnings."""
+    """The share of wrong labels, its range, the rows most worth checking next, and warnings."""
 
     wrong_share: Share
+    share_range: tuple[float, float] | None
     check_next: list[int]
     notes: list[str]
 
@@ -52,6 +53,7 @@ def judge(
     classes: np.ndarray,
     checks: Checks,
     repaired: np.ndarray | None,
+    allowed: tuple[float, float] | None = None,
 ) -> Judgement:
     """Sums up a list of issues.
 
@@ -61,6 +63,7 @@ def judge(
       classes: What to call each class number.
       checks: The checked rows.
       repaired: The posterior from `repair`, if the method made one.
+      allowed: The shares of wrong labels that the method could not rule out without checked rows.
     """
     quality, flags = issues["label_quality"].to_numpy(float), issues["is_label_issue"].to_numpy()
     rows = np.flatnonzero(codes >= 0)
@@ -68,15 +71,16 @@ def judge(
     if (drawn := checks.drawn[rows]).any():
         # Without a model that never saw the sample, the sample speaks alone.
         chances = np.zeros(len(rows)) if repaired is None else 1 - repaired[rows, codes[rows]]
-        sampled = sampling.share(chances, drawn, (checks.classes != codes)[checks.drawn])
-        assert sampled.interval
-        value = sampled.value if repaired is None else np.clip(share.value, *sampled.interval)
-        share = Share(float(value), sampled.interval)
+        share = sampling.share(chances, drawn, (checks.classes != codes)[checks.drawn])
+        allowed = share.interval
+    elif allowed:
+        known = float(((checks.classes >= 0) & (checks.classes != codes))[rows].mean())
+        allowed = min(max(allowed[0], known), share.value), max(allowed[1], share.value)
     unchecked = rows[checks.classes[rows] < 0]
     check_next = unchecked[np.argsort(quality[unchecked], kind="stable")[:_NEXT_ROWS]]
     notes = [] if flags.any() or drawn.any() else [_NO_FLAGS]
     return Judgement(
-        share, check_next.tolist(), notes + _mostly_flagged(flags, codes, classes, checks)
+        share, allowed, check_next.tolist(), notes + _mostly_flagged(flags, codes, classes, checks)
     )
 
 

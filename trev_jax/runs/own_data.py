@@ -181,6 +181,7 @@ def _judge(config: ConfigDict, data: UserData) -> Findings:
         transition_interval=found.transition_interval,
         notes=found.notes,
         wrong_share=Share(found.wrong_share, found.wrong_share_interval),
+        wrong_share_range=found.wrong_share_range,
         checked=judging.counts(checks, data.given.codes),
         check_next=found.check_next,
         consensus=voted,

@@ -190,7 +190,7 @@ def _findings(
     # The released columns keep their places.
     suggestions = {issues.SUGGESTION: judged.pop(issues.SUGGESTION)}
     judged = judged.assign(**(twins.columns() if twins else {}), **suggestions)
-    judgement = judging.judge(judged, examples.codes, classes, checks, repaired)
+    judgement = judging.judge(judged, examples.codes, classes, checks, repaired, result.share_range)
     sample = checks.on(examples.learned)
     if votes:
         certain = Checks.of(examples.codes, checks.classes, vouched)
@@ -213,6 +213,7 @@ def _findings(
             *_caveats(result, data, posterior if repaired is None else repaired, classes),
         ],
         wrong_share=judgement.wrong_share,
+        wrong_share_range=judgement.share_range,
         accuracy=_accuracy(result, data, sample),
         checked=judging.counts(checks, examples.codes),
         check_next=judgement.check_next,
@@ -325,6 +326,10 @@ def _true_classes(
 ) -> np.ndarray:
     """The posterior given what was said about each example too, but not its own check."""
     chances = issues.true_class(posterior, examples.heard, result.transition)
+    if result.judged is not None and not examples.votes:
+        # Scaled again in float64, so that labels which are all but certain can still be ranked.
+        chances[examples.learned] = result.judged
+        chances /= chances.sum(1, keepdims=True)
     if votes := examples.votes:
         logits = np.log(np.maximum(posterior, 1e-30), dtype=np.float32, order="F")
         if votes.overlap:

@@ -68,7 +68,12 @@ def unmix(noisy_probs: np.ndarray, transition: np.ndarray) -> np.ndarray:
     """The logarithm of the g for which `g @ T` is about `noisy_probs`, by ridge regression."""
     ridged = transition.T @ transition + tuned.UNMIX_RIDGE * np.eye(len(transition))
     clean = (np.linalg.solve(ridged, transition.T).T.astype(np.float32) @ noisy_probs.T).T
-    return np.log(np.maximum(clean, 0) + np.float32(tuned.UNMIX_FLOOR / len(transition)))
+    return log(np.maximum(clean, 0))
+
+
+def log(probs: np.ndarray, classes: int | None = None) -> np.ndarray:
+    """Logits from probabilities, above a floor: a share of votes may be 0 by chance."""
+    return np.log(probs + np.float32(tuned.UNMIX_FLOOR / (classes or probs.shape[1])))
 
 
 def shares(each: Sequence[np.ndarray], known: np.ndarray) -> tuple[np.ndarray, float]:

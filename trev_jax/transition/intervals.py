@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trev_jax.transition import tuned
-from trev_jax.transition.likelihood import Reading, Verdict, runs, softmax, sureness
+from trev_jax.transition.likelihood import Verdict, posterior, runs, softmax
 from trev_jax.transition.priors import Prior
 
 # The normal quantile of a 90% interval.
@@ -13,39 +12,31 @@ Z = 1.645
 
 
 class Conclusion(NamedTuple):
-    """T, its interval as (2, classes, classes), notes, and whether anything was learned."""
+    """What is reported.
+
+    Attributes:
+      transition: T.
+      interval: (2, classes, classes), the ends of its entries' intervals.
+      notes: Caveats.
+      informed: Whether anything was learned.
+      share_range: The shares of wrong labels that the data allow, if that was looked for.
+    """
 
     transition: np.ndarray
     interval: np.ndarray
     notes: tuple[str, ...]
     informed: bool = True
+    share_range: tuple[float, float] | None = None
 
 
 def conclude(verdict: Verdict, labels: np.ndarray, counts: np.ndarray, prior: Prior) -> Conclusion:
-    """Reports `counts` as T, in an interval over every plausible reading and sampling error."""
-    readings, chosen = verdict.plausible, verdict.chosen
-    if not readings:
+    """Reports `counts` as T, in an interval over every T that is allowed and sampling error."""
+    if verdict.allowed is None:
         return ignorance(prior)
     transition = prior.report(counts)
-    matrices = [transition, *(prior.report(reading.counts) for reading in readings)]
-    interval = span(matrices, _variance(readings[0], labels), chosen.counts.sum(1), prior)
-    notes = []
-    if (readings[-1].noise - readings[0].noise) > tuned.NOTED_GAP:
-        notes.append(
-            "The data cannot tell overlap between classes from wrong labels: "
-            f"{readings[0].noise:.1%} of the labels are wrong if the classes overlap, and "
-            f"{readings[-1].noise:.1%} if they do not. The intervals span both. If you know which "
-            "holds, set reading to overlap or noise."
-        )
-    width = np.average(np.diag(interval[1] - interval[0]), weights=chosen.counts.sum(1))
-    least, by_classes = tuned.NOTED_SURENESS
-    unsure = sureness(chosen.logits) < least + by_classes / len(counts)
-    if width > tuned.NOTED_WIDTH or unsure:
-        notes.append(
-            "The features barely predict the labels, or the examples are too few. T and the flags "
-            "are rough: read the intervals first."
-        )
-    return Conclusion(transition, interval, tuple(notes))
+    matrices = [transition, *verdict.allowed]
+    interval = span(matrices, _variance(verdict, labels), counts.sum(1), prior)
+    return Conclusion(transition, interval, (), True, verdict.share_range)
 
 
 def beats_chance(predicted: np.ndarray, labels: np.ndarray) -> bool:
@@ -65,7 +56,8 @@ def ignorance(prior: Prior) -> Conclusion:
         "The features barely predict the labels, no better than chance could. Nothing can be "
         "learned about T: it is left as the identity, and no label is flagged."
     )
-    return Conclusion(identity, np.stack([0 * identity, identity + prior.allowed]), (note,), False)
+    interval = np.stack([0 * identity, identity + prior.allowed])
+    return Conclusion(identity, interval, (note,), False, (0.0, 1 - 1 / len(identity)))
 
 
 def span(
@@ -80,17 +72,17 @@ def span(
     return np.stack([low, high]).clip(0, 1) * (prior.allowed + np.eye(len(sizes)))
 
 
-def _variance(reading: Reading, labels: np.ndarray) -> np.ndarray:
+def _variance(verdict: Verdict, labels: np.ndarray) -> np.ndarray:
     """The sampling variance of each entry, with what the unknown temperature and biases add."""
-    transition = reading.transition.astype(np.float32)
+    transition = verdict.transition.astype(np.float32)
     classes = len(transition)
     eye = np.eye(classes, dtype=np.float32)
     errors = transition * (1 - eye)
     direction = errors / (errors.sum(1, keepdims=True) + 1e-30) - eye
     spread, weight = np.zeros((classes, classes)), np.full((classes, 1), 1e-3)
     information = np.eye(2 * classes + 1)
-    for run in runs(reading.logits):
-        probs, given = softmax(reading.logits[run]), labels[run]
+    for run in runs(verdict.logits):
+        probs, given = softmax(verdict.logits[run]), labels[run]
         noisy = (transition.T @ probs.T).T
         squares = np.maximum(probs, 1e-9) ** 2  # Floored, since subnormal products are very slow.
         spread += squares.T @ (noisy * (1 - noisy))
@@ -98,8 +90,8 @@ def _variance(reading: Reading, labels: np.ndarray) -> np.ndarray:
 
         # The Fisher information of the rates of error, the log-temperature and the biases.
         by_rate = probs * direction[:, given].T / np.take_along_axis(noisy, given[:, None], 1)
-        by_bias = reading.posterior(run) - probs
-        by_temperature = (by_bias * reading.logits[run]).sum(1, keepdims=True)
+        by_bias = posterior(probs, given, transition) - probs
+        by_temperature = (by_bias * verdict.logits[run]).sum(1, keepdims=True)
         scores = np.concatenate([by_rate, by_temperature, by_bias], axis=1, dtype=float)
         information += scores.T @ scores
     own = spread / weight**2  # That of regressing the labels on the clean posterior.

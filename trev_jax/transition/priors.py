@@ -5,7 +5,7 @@ The rates share a beta prior and the targets a Dirichlet prior. By default the s
 is the one under which the counts are likeliest (empirical Bayes).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,6 +49,21 @@ class Prior:
             for a in strengths
         ]
         return strengths[np.argmax(evidence)]
+
+    def pattern_cost(self, counts: np.ndarray) -> float:
+        """The nats that counted targets gain over even ones merely by being fitted to `counts`.
+
+        It is their log-likelihood at the fitted targets, less its mean over the prior (Cheeseman
+        and Stutz, 1996).
+        """
+        strength = replace(self, kind="auto").target_strength(counts)
+        errors, width = (counts * self.allowed)[self.allowed.any(1)], self.allowed.sum(1)
+        strengths, totals, seen = strength * width[width > 0], errors.sum(1), errors[errors > 0]
+        marginal = (gammaln(strengths) - gammaln(strengths + totals)).sum()
+        marginal += (gammaln(seen + strength) - gammaln(strength)).sum()
+        return float(
+            seen @ np.log(seen + strength) - totals @ np.log(totals + strengths) - marginal
+        )
 
     def estimate(self, counts: np.ndarray) -> np.ndarray:
         """T's posterior mean, given counts of (true class, given label)."""

@@ -113,7 +113,8 @@ def conclude(
     transition = belief.prior.report(evidence.tally(checks.settle(repaired), belief.labels))
     if not checks.drawn.any():
         notes = unaided.notes if unaided.informed else ()
-        return Conclusion(transition, sampling.including(unaided.interval, transition), notes)
+        interval = sampling.including(unaided.interval, transition)
+        return Conclusion(transition, interval, notes, True, unaided.share_range)
     interval = sampling.of_labels(repaired, belief.labels, checks) * ~belief.prior.zeros
     return Conclusion(transition, sampling.including(interval, transition), ())
 

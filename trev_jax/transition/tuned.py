@@ -16,26 +16,23 @@ RATE_NATS, RATE_SPREAD = 1.0, 0.03
 WEAKEST_PRIOR, STRONGEST_PRIOR = 0.1, 1000.0
 # The prior `sparse` drops confusions of under this share of a class.
 SPARSE_SHARE = 0.005
-# The steps of expectation-maximisation, for T and for the mixture.
-SETTLE_STEPS, MIXTURE_STEPS = 8, 8
 
-# The noise reading moves the logits this far toward the mixture's.
-MIXTURE_SHARE = 0.5
-# It may add at most this many times the noise that the likelihood sees. A model's own blunders
-# pass for a little noise, so that limit rises from zero as the noise goes through this range.
-MOST_HIDDEN, BLUNDERS = 2.0, (0.0075, 0.015)
-# Where the user sets the noise reading, the logits are also multiplied by this.
-NOISE_SHARPNESS = 2.0
-# Its weight falls from 1 to 0 as the mixture's own chance of error rises through this range.
-APART_BETWEEN = (0.04, 0.06)
-# And as the share of examples whose predicted class the mixture changes rises through this one.
-AGREE_BETWEEN = (0.06, 0.08)
-# The lean, in standard deviations, that stands for noise that depends on the example. It is looked
-# for in this share of each predicted class, the surest.
-LEAN, LEAN_SHARE = 0.2, 0.5
+# "No noise" still allows this rate of mistakes, so that one glaring mistake in many rows is found.
+LEAST_RATE = 1e-4
+# The nats by which a hypothesis with noise starts behind "no noise", and one with a lean behind it.
+NOISE_COST, LEAN_COST = 1.0, 1.0
+# A counted pattern can mend a poor classifier. It must gain so many nats for each label that it
+# calls wrong beyond those of the even pattern.
+MISFIT = 0.03
+# The leans that are tried, and the pull of a label that the example does not resemble at all.
+LEANS, SLIPS = (0.2, 0.35), 0.03
+# The range of the wrong share is as wide as if there were at most so many rows.
+TRUSTED_ROWS = 5000
+# Where the user says that classes do not overlap, the logits are multiplied by this.
+SHARPNESS = 2.0
 
-# Linear learners: the folds, and the revisions.
-FOLDS, LINEAR_REVISIONS = 3, 2
+# Linear learners: the folds.
+FOLDS = 3
 # The strongest L2 penalty is this many times the features' summed variance. Each of the rungs below
 # it is weaker by a factor.
 FIRST_PENALTY, RUNGS, RUNG_FACTOR = 2.0, 8, 4.0
@@ -74,25 +71,6 @@ SPLIT_SHARE, SPLIT_FEATURES = 0.5, 32
 UNMIX_RIDGE, UNMIX_FLOOR, UNMIX_ROUNDS = 0.01, 0.03, 2
 # The user's classifier: its folds, and the least chance at which a class is given as a soft label.
 OWN_FOLDS, LEAST_SOFT_LABEL = 5, 0.1
-
-# From probabilities: the floor under a logarithm, spread over the classes; the first power, which
-# is divided by the mean top probability; and the rounds of the map to logits.
-LOG_FLOOR, POWER, MAP_ROUNDS = 0.01, 2.0, 3
-# The map needs this many examples a class, and this many for each entry of T.
-MAP_ROWS_A_CLASS, MAP_ROWS_AN_ENTRY = 20, 0.5
-# If merely sharpened probabilities show this many times its noise, the intervals reach to them.
-MAP_DOUBT = 2.0
-# Without it, noise is counted on this share of the rows, the surest, and on at least this many.
-ANCHOR_SHARE, ANCHOR_ROWS = 0.25, 200
-# And the overlap reading multiplies the power by this.
-OVERLAP_SHARPNESS = 0.7
-# A model that predicts less than this share of the labels may just be weak.
-WEAK_AGREEMENT = 0.5
-
-# Notes: the gap between the readings, and the mean width of the diagonal's intervals.
-NOTED_GAP, NOTED_WIDTH = 0.02, 0.3
-# A model is unsure if its mean top probability is below `first + second / classes`.
-NOTED_SURENESS = (0.5, 0.25)
 
 # The repair from checked rows: its folds, and the floor under T, spread over the classes.
 REPAIR_FOLDS, REPAIR_FLOOR = 10, 0.01

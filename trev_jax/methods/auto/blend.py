@@ -31,6 +31,8 @@ class Member(Protocol):
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]: ...
 
+    def plain(self, channel: Channel) -> list[np.ndarray]: ...
+
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray: ...
 
     def join(self, posterior: np.ndarray) -> None:
@@ -92,13 +94,10 @@ class Blend:
     out_of_fold = True
 
     def __init__(self, task: Task, revisions: int | None) -> None:
-        self._task, self._revisions, self.linear = task, revisions, Linear(task, bases.Plain())
+        self._task, self.revisions, self.linear = task, revisions or 0, Linear(task, bases.Plain())
         self._members: dict[str, Member] = {"linear": self.linear}
+        self._fitted: list[Member] = []
         self.shares = {"linear": 1.0}
-
-    @property
-    def revisions(self) -> int:
-        return self._revisions or (tuned.LINEAR_REVISIONS if set(self.shares) == {"linear"} else 0)
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
         return self.linear.fit_labels(channel)
@@ -106,6 +105,7 @@ class Blend:
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         first = Fitted(self.linear, *self.linear.fit_evidence(channel))
         fitted = {"linear": first} | self._joiners(first)
+        self._fitted = [own.member for own in fitted.values()]
         if len(fitted) == 1:
             return first.logits, first.channel
         shares = dict(zip(fitted, _pooled(list(fitted.values()))[0], strict=True))
@@ -114,6 +114,11 @@ class Blend:
         self._members = {name: own.member for name, own in kept.items()}
         self.shares = dict(zip(kept, weights.tolist(), strict=True))
         return logits, channel
+
+    def plain(self, channel: Channel) -> list[np.ndarray]:
+        """Also of members without a share, which may be the best ones if there is no noise."""
+        fitted, self._fitted = self._fitted, []
+        return [logits for member in fitted for logits in member.plain(channel)]
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         each = [

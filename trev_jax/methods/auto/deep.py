@@ -59,7 +59,11 @@ class Deep:
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
         stage = Stage("estimate", _soft_cross_entropy, self._recipe.estimate, keep="loss")
-        return self._fit(stage, channel.given, channel)
+        self._plain = self._fit(stage, channel.given, channel)
+        return self._plain
+
+    def plain(self, channel: Channel) -> list[np.ndarray]:
+        return [self._plain]
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         stage = Stage("initialise", _forward_loss, self._stretch(), keep="loss")

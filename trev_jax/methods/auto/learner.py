@@ -12,7 +12,7 @@ import numpy as np
 
 from trev_jax.data.dataset import NoisyData
 from trev_jax.training.predictor import Predictor
-from trev_jax.transition import calibration, evidence, likelihood, readings, tuned
+from trev_jax.transition import averaging, calibration, evidence, likelihood, tuned
 from trev_jax.transition.likelihood import Verdict
 from trev_jax.transition.priors import Prior
 
@@ -69,11 +69,12 @@ class Channel:
         logits, transition = calibration.calibrate(logits, self.labels, self.transition, self.prior)
         return logits, self.through(transition)
 
-    def read(self, logits: np.ndarray, reading: str, revised: bool) -> tuple[Verdict, Self]:
-        """What out-of-fold clean logits say about the labels, and the channel to go on with."""
-        start = self.transition
-        verdict = readings.read(logits, self.labels, start, self.prior, reading, revised=revised)
-        return verdict, self.through(verdict.chosen.transition)
+    def read(
+        self, logits: np.ndarray, plain: Sequence[np.ndarray], reading: str
+    ) -> tuple[Verdict, Self]:
+        """What out-of-fold logits say about the labels, and the channel to go on with."""
+        verdict = averaging.infer(logits, plain, self.labels, self.transition, self.prior, reading)
+        return verdict, self.through(verdict.transition)
 
 
 class Learner(Protocol):
@@ -95,6 +96,9 @@ class Learner(Protocol):
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         """Minimises the forward loss of the evidence. It may improve the channel on the way."""
+
+    def plain(self, channel: Channel) -> list[np.ndarray]:
+        """After `fit_evidence`: the best logits that it has of the labels as they are `given`."""
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         """Minimises the cross-entropy of the soft labels that `channel` led to."""

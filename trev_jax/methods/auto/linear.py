@@ -62,6 +62,12 @@ class Linear:
         self._penalty /= tuned.SOFT_RELIEF
         return logits, channel
 
+    def plain(self, channel: Channel) -> list[np.ndarray]:
+        kept = self._weights
+        logits = self._fit("initialise", channel.given, True, self._penalty * tuned.SOFT_RELIEF)
+        self._weights = kept
+        return [logits]
+
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         return self._fit("revise", posterior, True, self._penalty)
 

@@ -22,38 +22,41 @@ def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
     channel = voted.channel(data, prior)
 
     def read(
-        logits: np.ndarray, channel: Channel, revised: bool = False
+        logits: np.ndarray, channel: Channel
     ) -> tuple[likelihood.Verdict, np.ndarray, Channel]:
         # Trusted rows may have been picked for looking wrong. So T is fitted to all rows alike,
         # and only then do their true classes replace their posteriors.
         progress.begin("read T")
-        verdict, channel = channel.read(logits, recipe.reading, revised)
-        return verdict, vouched.settle(verdict.chosen.posterior()), channel
+        verdict, channel = channel.read(logits, plain, recipe.reading)
+        return verdict, vouched.settle(verdict.posterior), channel
 
     # 1. Fit the given labels, and count T̂ where the classifier is surest.
     channel = channel.counted(learner.fit_labels(channel))
     estimate = channel.transition
 
     # 2. Fit the forward loss, which turns the noisy classifier into a clean one.
-    # 3. Read T from its logits.
-    verdict, posterior, channel = read(*learner.fit_evidence(channel))
+    logits, channel = learner.fit_evidence(channel)
+
+    # 3. Read T from its logits. Several votes a row show their noise without a rival classifier.
+    plain = [] if isinstance(channel, voted.Voted) else learner.plain(channel)
+    verdict, posterior, channel = read(logits, channel)
+    del logits
 
     # 4. Revise: fit the posterior of the true class, and read T again.
     for _ in range(learner.revisions):
         del verdict  # It holds several arrays of (examples, classes).
         logits = learner.fit_posterior(posterior, channel)
         del posterior
-        verdict, posterior, channel = read(logits, channel, revised=True)
+        verdict, posterior, channel = read(logits, channel)
         del logits
 
     found = intervals.conclude(verdict, labels, evidence.tally(posterior, labels), prior)
-    clean, repaired = likelihood.softmax(verdict.chosen.logits), None
+    clean, repaired = likelihood.softmax(verdict.logits), None
     held_out = np.where(learner.out_of_fold, clean.argmax(1), -1)
 
     # 5. Learn from the checked rows what the mistakes look like.
     if checks := checks.verified(labels, clean)[0]:
-        chosen = verdict.chosen
-        belief = repair.Belief(chosen.logits, labels, chosen.transition, prior, chosen.evidence)
+        belief = repair.Belief(verdict.logits, labels, verdict.transition, prior, verdict.evidence)
         seen = [*views.of(data.inputs, data.raw), *([data.votes.view] if data.votes else [])]
         repaired = vouched.settle(repair.repair(belief, checks, seen))
         found = repair.conclude(belief, repaired, checks, found)
@@ -70,7 +73,9 @@ def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
         held_out = learner.rehearse(without, held_out)
 
     # 6. Fit the classifier of all rows.
+    judged = verdict.posterior
     del verdict
+    plain.clear()
     return Result(
         model=learner.classifier(posterior, found.transition),
         transition_initial=estimate,
@@ -78,6 +83,8 @@ def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
         posterior=clean,
         interval=found.interval,
         notes=found.notes,
+        judged=judged,
+        share_range=found.share_range,
         repaired=repaired,
         held_out=held_out,
     )

@@ -13,7 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 from trev_jax.data.dataset import NoisyData, rows_of
 from trev_jax.io.saved_model import Stored
 from trev_jax.methods.auto.learner import Channel, Without, folds, rehearsal
-from trev_jax.transition import probabilities, tuned
+from trev_jax.transition import calibration, discriminant, tuned
 
 # The last fit gets this many rows of each class, if it had them: a classifier may split them.
 _LEAST_ROWS = 10
@@ -108,10 +108,13 @@ class Own:
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         # Undoing T suits a model that averages labels, and a discriminant one that fits a softmax.
         undone, channel = channel.cleaned(self._probs)
-        if not probabilities.can_map(*self._probs.shape):
+        if not discriminant.can_fit(*self._probs.shape):
             return undone, channel
-        mapped = probabilities.discriminant(self._probs, channel.labels, channel.prior)[1]
+        mapped = discriminant.fit(self._probs, channel.labels, channel.prior)
         return channel.through(mapped.transition).pooled([undone, mapped.logits])[1:]
+
+    def plain(self, channel: Channel) -> list[np.ndarray]:
+        return [calibration.log(self._probs)]
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         """Never refits: a flexible model would hand each label back to its own row."""

@@ -11,7 +11,7 @@ from trev_jax.io import threads
 from trev_jax.methods.auto.learner import Channel, Task
 from trev_jax.models.forest import Forest
 from trev_jax.training.blend import ForestPart
-from trev_jax.transition import tuned
+from trev_jax.transition import calibration, tuned
 
 # A tree sees at most this many rows, rows × classes, and rows × features. They bound its memory,
 # its file and its time.
@@ -83,6 +83,9 @@ class Trees:
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         return channel.cleaned(self._votes)
+
+    def plain(self, channel: Channel) -> list[np.ndarray]:
+        return [calibration.log(self._votes)]
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         return self.fit_evidence(channel)[0]

@@ -1,5 +1,6 @@
 """The channels of labels whose annotators are known. See docs/how-votes-work.md."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -8,7 +9,7 @@ import numpy as np
 from trev_jax.data.dataset import NoisyData
 from trev_jax.methods.auto.learner import Channel
 from trev_jax.transition import calibration, crowd, evidence
-from trev_jax.transition.likelihood import Reading, Verdict
+from trev_jax.transition.likelihood import Verdict
 from trev_jax.transition.priors import Prior
 from trev_jax.transition.votes import Votes
 
@@ -34,12 +35,12 @@ class Signed(Channel):
     def on(self, rows: np.ndarray) -> Self:
         return replace(super().on(rows), votes=self.votes.on(rows))
 
-    def read(self, logits: np.ndarray, reading: str, revised: bool) -> tuple[Verdict, Self]:
-        verdict, channel = super().read(logits, reading, revised)
-        chosen = verdict.chosen
-        found = crowd.without_overlap(self.votes, self.prior, chosen.logits, chosen.posterior())
-        chosen = replace(chosen, voted=found.posterior, evidence=found.evidence)
-        return replace(verdict, chosen=chosen), channel
+    def read(
+        self, logits: np.ndarray, plain: Sequence[np.ndarray], reading: str
+    ) -> tuple[Verdict, Self]:
+        verdict, channel = super().read(logits, plain, reading)
+        found = crowd.without_overlap(self.votes, self.prior, verdict.logits, verdict.posterior)
+        return replace(verdict, posterior=found.posterior, votes=found.evidence), channel
 
 
 @dataclass(frozen=True)
@@ -71,11 +72,10 @@ class Voted(Channel):
     def calibrated(self, logits: np.ndarray) -> tuple[np.ndarray, Self]:
         return calibration.against(logits, self.evidence), self
 
-    def read(self, logits: np.ndarray, reading: str, revised: bool) -> tuple[Verdict, Self]:
+    def read(
+        self, logits: np.ndarray, plain: Sequence[np.ndarray], reading: str
+    ) -> tuple[Verdict, Self]:
         found = crowd.with_overlap(self.votes, self.prior, logits, self.alone)
-        counts = evidence.tally(found.posterior, self.labels)
-        transition = self.prior.estimate(counts)
-        chosen = Reading(
-            found.logits, transition, self.labels, counts, found.posterior, found.evidence
-        )
-        return Verdict(chosen, (chosen,)), replace(self, transition=transition)
+        transition = self.prior.estimate(evidence.tally(found.posterior, self.labels))
+        verdict = Verdict(found.logits, found.posterior, transition, (), None, found.evidence)
+        return verdict, replace(self, transition=transition)

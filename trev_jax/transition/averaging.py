@@ -1,0 +1,196 @@
+"""Averaging over the hypotheses that the labels allow, "no noise" among them. See docs/auto.md."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from trev_jax.transition import calibration, evidence, intervals, likelihood, tuned
+from trev_jax.transition.by_label import ByLabel
+from trev_jax.transition.hypotheses import Hypothesis, Sample
+from trev_jax.transition.likelihood import Verdict
+from trev_jax.transition.priors import Prior
+
+READINGS = ("auto", "noise", "overlap")
+# A profile likelihood falls by this many nats at the ends of a 95% interval.
+_DROP = 1.92
+# Bounds on the time: a sample has so many values, but at least so many rows.
+_SAMPLE_VALUES, _SAMPLE_ROWS = 300_000, 2000
+# A hypothesis with less weight than this changes no printed digit.
+_NEGLIGIBLE = 1e-4
+
+
+@dataclass(frozen=True)
+class Average:
+    """Hypotheses with weights that sum to 1, the heaviest first.
+
+    Attributes:
+      weighted: The pairs of a weight and a hypothesis.
+      allowed: Each T that the labels do not rule out.
+      share_range: The least and the most wrong labels under those, as shares.
+    """
+
+    weighted: list[tuple[float, Hypothesis]]
+    allowed: list[np.ndarray]
+    share_range: tuple[float, float]
+
+    def explain(
+        self, terms: Sequence[np.ndarray], labels: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The chance of each true class given the example, and given its label too."""
+        probs, posterior = (np.zeros(terms[0].shape, np.float32, "F") for _ in range(2))
+        for run in likelihood.runs(probs):
+            for weight, hypothesis in self.weighted:
+                found = hypothesis.explain([term[run] for term in terms], labels[run])
+                probs[run] += weight * found.probs
+                posterior[run] += weight * found.posterior
+        return probs, posterior
+
+
+def infer(
+    logits: np.ndarray,
+    plain: Sequence[np.ndarray],
+    labels: np.ndarray,
+    start: np.ndarray,
+    prior: Prior,
+    reading: str = "auto",
+) -> Verdict:
+    """Finds T and the wrong labels from logits that were made without each example's own label.
+
+    Args:
+      logits: (examples, classes), of a classifier of true classes, at any temperature.
+      plain: The same of any classifiers that took the labels as given. Without these, "no noise"
+        would have to make do with logits that were fitted on the assumption of noise.
+      labels: The given labels.
+      start: A rough T.
+      prior: What is known about T.
+      reading: One of `READINGS`.
+    """
+    # Centred, so that a rare class is sometimes the prediction.
+    if not intervals.beats_chance(likelihood.predictions(logits, logits.mean(0)), labels):
+        return Verdict(logits, evidence.of_checks(labels, len(start)), np.eye(len(start)))
+    logits, start = calibration.calibrate(logits, labels, start, prior)
+    counts, terms = ByLabel.of(logits, labels).odds().counts(start), [logits, *plain]
+    found = weigh(Sample.of(terms, labels, sampled(*logits.shape)), counts, prior, reading)
+    probs, posterior = found.explain(terms, labels)
+    transition = prior.estimate(evidence.tally(posterior, labels))
+    return Verdict(
+        np.log(probs, out=probs), posterior, transition, found.allowed, found.share_range
+    )
+
+
+def sampled(size: int, classes: int) -> np.ndarray:
+    """The rows on which hypotheses are compared: all, or else a fixed random choice."""
+    most = max(_SAMPLE_VALUES // classes, _SAMPLE_ROWS)
+    return np.sort(np.random.default_rng(0).permutation(size)[:most])
+
+
+def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Average:
+    """Fits the hypotheses, and weighs each by its likelihood less what its freedom costs.
+
+    Args:
+      sample: Its first term is the one that `counts` were found with.
+      counts: Of (true class, given label) on all rows. They give the counted pattern.
+      prior: What is known about T.
+      reading: One of `READINGS`.
+    """
+    size, terms, offsets = (
+        len(sample.labels),
+        len(sample.terms),
+        np.log(counts.sum(0) + 1, dtype="f"),
+    )
+    blank = Hypothesis(counts, 0, 0, np.eye(terms + 1)[0], offsets - offsets.mean())
+    counted = sample.fit(blank.with_odds(prior.estimate(counts), prior))
+    pattern = prior.allowed / np.maximum(prior.allowed.sum(1, keepdims=True), 1)
+    even = replace(counted, pattern=pattern)
+    none = sample.fit(replace(even, weights=np.r_[np.full(terms, 1 / terms), 0]), tuned.LEAST_RATE)
+    # The likelihood of the rate may have a peak near each of these.
+    even = max(sample.fit(even), sample.fit(none), key=lambda fitted: fitted.log_likelihood)
+
+    excess = max(sample.share(counted) - sample.share(even), 0)
+    cost = prior.pattern_cost(counts) * size / counts.sum() + tuned.MISFIT * size * excess
+    families = [(tuned.NOISE_COST, even), (tuned.NOISE_COST + cost, counted)]
+    scored, allowed = _without_lean(sample, none, families)
+    shares = [0.0 if own is none else sample.share(own) for own in allowed]
+    if reading == "auto":
+        scored += _leaning(sample, *families[0], None)
+        scored += _leaning(sample, *families[1], prior)
+    elif reading == "noise":
+        best = max(families, key=lambda family: family[1].log_likelihood - family[0])[1]
+        scored, allowed = [(0, _without_overlap(sample, best, prior))], []
+
+    scored.sort(key=lambda pair: -pair[0])
+    weights = softmax([score for score, _ in scored])
+    weights = weights[weights > _NEGLIGIBLE]
+    weighted = [(float(w / weights.sum()), own) for w, (_, own) in zip(weights, scored)]  # noqa: B905
+    return Average(weighted, [own.transition for own in allowed], (min(shares), max(shares)))
+
+
+def _without_lean(
+    sample: Sample, none: Hypothesis, families: list[tuple[float, Hypothesis]]
+) -> tuple[list[tuple[float, Hypothesis]], list[Hypothesis]]:
+    """No noise, and each pattern at its likeliest, lowest and highest rates.
+
+    Returns:
+      Those hypotheses with their scores, and the ones that the labels allow.
+    """
+    # No model is exact, so further rows narrow the range no more.
+    drop = _DROP * max(len(sample.labels) / tuned.TRUSTED_ROWS, 1)
+    peaks = [(0.0, none), *families]
+    best_cost, best = max(peaks, key=lambda peak: peak[1].log_likelihood - peak[0])
+    scored, allowed = [], []
+    for cost, peak in peaks:
+        nodes = [peak]
+        # Its cost makes a hypothesis unlikely. Only the labels can rule it out.
+        if peak.log_likelihood + max(best_cost - cost, 0) >= best.log_likelihood - drop:
+            if peak is not none:
+                nodes += [_end(sample, peak, to, drop) for to in (0, peak.highest_rate)]
+            allowed += nodes
+        scored += [(node.log_likelihood - cost, node) for node in nodes]
+    return scored, allowed
+
+
+def _end(sample: Sample, peak: Hypothesis, bound: float, drop: float) -> Hypothesis:
+    """The rate toward `bound` at which the profile likelihood has fallen by `drop`."""
+    # In the root of the rate, the root of the fall is nearly a straight line.
+    first, last = np.sqrt([peak.rate, max(bound, tuned.LEAST_RATE)])
+    inner, fallen, step = peak, 0.0, np.copysign(0.02, last - first)
+    while True:
+        root = last if abs(step) >= abs(last - first) else first + step
+        outer = sample.fit(inner, root**2)
+        if (fall := np.sqrt(max(peak.log_likelihood - outer.log_likelihood, 0) / drop)) >= 1:
+            return sample.fit(inner, np.interp(1, (fallen, fall), (inner.rate**0.5, root)) ** 2)
+        if root == last:
+            return outer
+        inner, fallen, step = outer, fall, 2 * step
+
+
+def _leaning(
+    sample: Sample, cost: float, peak: Hypothesis, prior: Prior | None
+) -> Iterator[tuple[float, Hypothesis]]:
+    """`peak` under each lean, with its score. With a `prior`, the pattern is counted again."""
+
+    def fitted(hypothesis: Hypothesis) -> Hypothesis:
+        hypothesis = sample.fit(hypothesis)
+        for _ in range(2 if prior else 0):
+            hypothesis = sample.fit(sample.recount(hypothesis, prior))  # type: ignore[arg-type]
+        return hypothesis
+
+    # Counting again gains by itself, which must not speak for a lean.
+    level = fitted(peak).log_likelihood
+    for lean in tuned.LEANS:
+        found = fitted(replace(peak, lean=lean))
+        gain = found.log_likelihood - level
+        yield peak.log_likelihood + gain - cost - tuned.LEAN_COST, found
+        if gain < -2 * _DROP:
+            return
+
+
+def _without_overlap(sample: Sample, peak: Hypothesis, prior: Prior) -> Hypothesis:
+    """The classes are taken to lie farther apart than the labels show."""
+    sharper = replace(peak, weights=tuned.SHARPNESS * peak.weights)
+    sharper = sharper.with_odds(prior.allowed / len(prior.allowed) + peak.odds, prior)
+    for _ in range(8):
+        sharper = sample.recount(sharper, prior)
+    return sharper

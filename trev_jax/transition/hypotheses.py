@@ -1,0 +1,186 @@
+"""The noise model, and fitting one hypothesis of it to a sample of rows. See docs/auto.md.
+
+An example's true class i is drawn from `g = softmax(Σ weights · terms)`. Its label j is then drawn
+in proportion to `(I + odds · pattern)[i, j] · pull[j]`, where `pull = (g / max g) ** lean + slips`
+favours the classes that the example resembles.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy.optimize import minimize
+
+from trev_jax.io import progress
+from trev_jax.transition import evidence, likelihood, tuned
+from trev_jax.transition.priors import Prior
+
+# A class's likeliest wrong label is at most this many times as likely as its own.
+_DOMINANCE = 0.95
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """One way in which the labels may have come about.
+
+    Attributes:
+      pattern: (classes, classes), where mistakes go. Its diagonal is 0, and its rows sum to 1 on
+        average.
+      rate: Sets the odds of a mistake, `rate / (1 - rate)`. Without lean it is about their share.
+      lean: How strongly mistakes lean toward the classes that an example resembles.
+      weights: Those of the terms, and last that of the offsets.
+      offsets: (classes,), a term that all examples share.
+      log_likelihood: That of the sample's labels.
+    """
+
+    pattern: np.ndarray
+    rate: float
+    lean: float
+    weights: np.ndarray
+    offsets: np.ndarray
+    log_likelihood: float = -np.inf
+
+    @property
+    def odds(self) -> np.ndarray:
+        return np.eye(len(self.pattern)) + self.rate / (1 - self.rate) * self.pattern
+
+    @property
+    def transition(self) -> np.ndarray:
+        """T, for an example that resembles all classes alike."""
+        return (odds := self.odds) / odds.sum(1, keepdims=True)
+
+    @property
+    def highest_rate(self) -> float:
+        """Beyond it, the classes would get a wrong label as often as their own."""
+        return _DOMINANCE / (_DOMINANCE + max(self.pattern.max(1).mean(), 1e-3))
+
+    def with_odds(self, odds: np.ndarray, prior: Prior) -> Self:
+        """With the pattern and rate of a matrix whose rows are in proportion to T's."""
+        wrong = (np.minimum(odds / (np.diag(odds)[:, None] + 1e-12), 1) + 1e-9) * prior.allowed
+        mean = wrong.sum(1).mean() or 1e-9
+        return replace(self, pattern=wrong / mean, rate=mean / (1 + mean))
+
+    def logits(self, terms: Sequence[np.ndarray]) -> np.ndarray:
+        """(rows, classes), with 0 as each row's highest."""
+        *weights, last = np.float32(self.weights)
+        logits = np.empty(terms[0].shape, np.float32, "F")
+        logits[:] = last * self.offsets
+        for weight, term in zip(weights, terms, strict=True):
+            logits += weight * term
+        logits -= logits.max(1, keepdims=True)
+        return logits
+
+    def explain(self, terms: Sequence[np.ndarray], labels: np.ndarray) -> "Explained":
+        logits, odds = self.logits(terms), np.float32(self.rate / (1 - self.rate))
+        probs, rows = likelihood.softmax(logits), np.arange(len(labels))
+        pattern = np.asarray(self.pattern, np.float32)
+        pulls = np.ones(1, np.float32)
+        if self.lean:
+            pulls = np.exp(np.maximum(self.lean * logits, -20)) + np.float32(tuned.SLIPS)
+        astray = (pattern @ pulls.T).T if self.lean else pattern.sum(1)
+        totals = pulls + odds * astray
+        joint = np.take(odds * pattern, labels, axis=1).T
+        joint[rows, labels] = 1
+        joint *= probs / totals
+        chance = np.maximum(joint.sum(1), 1e-36)
+        joint /= chance[:, None]
+        logs = np.log(chance) + (np.log(pulls[rows, labels]) if self.lean else 0)
+        return Explained(probs, joint, logs, pulls, astray, totals)
+
+
+@dataclass(frozen=True)
+class Explained:
+    """Some rows under a hypothesis. Arrays are (rows, classes), or broadcast to that.
+
+    Attributes:
+      probs: The chance of each true class, given the example.
+      posterior: The same, given its label too.
+      logs: (rows,), the log-likelihood of each label.
+      pulls: How much each label is favoured by the lean.
+      astray: For each true class, the pattern's sum of those pulls.
+      totals: For each true class, what its labels' odds are divided by.
+    """
+
+    probs: np.ndarray
+    posterior: np.ndarray
+    logs: np.ndarray
+    pulls: np.ndarray
+    astray: np.ndarray
+    totals: np.ndarray
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The rows that hypotheses are fitted to. Each term is (rows, classes), and centred by row."""
+
+    terms: list[np.ndarray]
+    labels: np.ndarray
+
+    @classmethod
+    def of(cls, terms: Sequence[np.ndarray], labels: np.ndarray, rows: np.ndarray) -> Self:
+        taken = [np.asfortranarray(term[rows], np.float32) for term in terms]
+        return cls([term - term.mean(1, keepdims=True) for term in taken], labels[rows])
+
+    def slopes(self, hypothesis: Hypothesis) -> tuple[float, np.ndarray]:
+        """The log-likelihood, and its gradient by the weights and then by the rate.
+
+        It is written out for the reason given in `calibration.Objective`.
+        """
+        found, rate = hypothesis.explain(self.terms, self.labels), hypothesis.rate
+        rows, odds = np.arange(len(self.labels)), rate / (1 - rate)
+        by_logits, shares = found.posterior - found.probs, found.posterior / found.totals
+        if hypothesis.lean:
+            expected = found.pulls * (np.float32(hypothesis.odds.T) @ shares.T).T
+            expected[rows, self.labels] -= 1
+            expected *= 1 - np.float32(tuned.SLIPS) / found.pulls
+            expected[rows, found.probs.argmax(1)] -= expected.sum(1)
+            by_logits -= hypothesis.lean * expected
+        by_weights = [np.vdot(by_logits.T, term.T) for term in self.terms]
+        by_odds = self.wrong(found).sum(dtype=float) / odds
+        by_odds -= (shares * found.astray).sum(dtype=float)
+        slopes = np.r_[by_weights, by_logits.sum(0) @ hypothesis.offsets, by_odds / (1 - rate) ** 2]
+        return float(found.logs.sum(dtype=float)), slopes
+
+    def wrong(self, found: Explained) -> np.ndarray:
+        """Each label's chance of being wrong. Subtracting from 1 would round small ones away."""
+        others = found.posterior.copy("K")
+        others[np.arange(len(others)), self.labels] = 0
+        return others.sum(1)
+
+    def share(self, hypothesis: Hypothesis) -> float:
+        """The expected share of wrong labels."""
+        return float(self.wrong(hypothesis.explain(self.terms, self.labels)).mean())
+
+    def recount(self, hypothesis: Hypothesis, prior: Prior) -> Hypothesis:
+        """One step of expectation-maximisation on the pattern and the rate."""
+        found = hypothesis.explain(self.terms, self.labels)
+        counted = prior.estimate(evidence.tally(found.posterior, self.labels))
+        if hypothesis.lean:  # The part of a confusion that the lean explains is not the pattern's.
+            counted /= (found.posterior / found.totals).T @ found.pulls + 1e-6
+        return hypothesis.with_odds(counted, prior)
+
+    def fit(self, start: Hypothesis, rate: float | None = None) -> Hypothesis:
+        """The likeliest weights at this `rate`; or without one, the likeliest weights and rate."""
+        size = len(self.labels)
+        # Steps of one unit then change the likelihood about alike. The rate goes by its root.
+        spreads = np.array([*(term.std() for term in self.terms), 1, 10]) + 1e-3
+        units = spreads * np.sqrt(size / 100)
+
+        def at(point: np.ndarray) -> Hypothesis:
+            *weights, root = point / units
+            return replace(start, weights=np.array(weights), rate=root**2)
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            progress.tick()
+            value, slopes = self.slopes(at(point))
+            slopes[-1] *= 2 * point[-1] / units[-1]
+            return -value, -slopes / units
+
+        rates = (tuned.LEAST_RATE, start.highest_rate) if rate is None else (rate, rate)
+        roots = np.sqrt(rates) * units[-1]
+        bounds = [*[(0, None)] * len(self.terms), (None, None), tuple(roots)]
+        begin = np.r_[start.weights, np.sqrt(np.clip(start.rate, *rates))] * units
+        options = {"ftol": 0.003 / size, "gtol": 0.01, "maxfun": 60}
+        best = minimize(objective, begin, jac=True, bounds=bounds, options=options)
+        return replace(at(best.x), log_likelihood=-float(best.fun))
