@@ -15,10 +15,14 @@ from trev_jax.transition.priors import Prior
 READINGS = ("auto", "noise", "overlap")
 # A profile likelihood falls by this many nats at the ends of a 95% interval.
 _DROP = 1.92
+# The nats that a free parameter gains by chance, on average.
+_A_PARAMETER = 0.5
 # Bounds on the time: a sample has so many values, but at least so many rows.
 _SAMPLE_VALUES, _SAMPLE_ROWS = 300_000, 2000
 # A hypothesis with less weight than this changes no printed digit.
 _NEGLIGIBLE = 1e-4
+# The steps of expectation-maximisation on a pattern.
+_RECOUNTS = 4
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,9 @@ def infer(
     if not intervals.beats_chance(likelihood.predictions(logits, logits.mean(0)), labels):
         return Verdict(logits, evidence.of_checks(labels, len(start)), np.eye(len(start)))
     logits, start = calibration.calibrate(logits, labels, start, prior)
-    counts, terms = ByLabel.of(logits, labels).odds().counts(start), [logits, *plain]
-    found = weigh(Sample.of(terms, labels, sampled(*logits.shape)), counts, prior, reading)
+    counts, rows = ByLabel.of(logits, labels).odds().counts(start), sampled(*logits.shape)
+    terms = [logits, *plain]
+    found = weigh(Sample.of(terms, labels, rows), counts, prior, reading)
     probs, posterior = found.explain(terms, labels)
     transition = prior.estimate(evidence.tally(posterior, labels))
     return Verdict(
@@ -95,12 +100,11 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
       prior: What is known about T.
       reading: One of `READINGS`.
     """
-    size, terms, offsets = (
-        len(sample.labels),
-        len(sample.terms),
-        np.log(counts.sum(0) + 1, dtype="f"),
+    terms = len(sample.terms)
+    offsets = np.log(counts.sum(0) + 1, dtype=np.float32)
+    blank = Hypothesis(
+        counts, 0, np.eye(terms + 1)[0], (offsets - offsets.mean()) / (offsets.std() + 1e-3)
     )
-    blank = Hypothesis(counts, 0, 0, np.eye(terms + 1)[0], offsets - offsets.mean())
     counted = sample.fit(blank.with_odds(prior.estimate(counts), prior))
     pattern = prior.allowed / np.maximum(prior.allowed.sum(1, keepdims=True), 1)
     even = replace(counted, pattern=pattern)
@@ -108,14 +112,12 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
     # The likelihood of the rate may have a peak near each of these.
     even = max(sample.fit(even), sample.fit(none), key=lambda fitted: fitted.log_likelihood)
 
-    excess = max(sample.share(counted) - sample.share(even), 0)
-    cost = prior.pattern_cost(counts) * size / counts.sum() + tuned.MISFIT * size * excess
-    families = [(tuned.NOISE_COST, even), (tuned.NOISE_COST + cost, counted)]
+    cost = _noise_cost(sample.labels, max(none.log_likelihood, counted.log_likelihood))
+    families = [(cost, even), (cost + _pattern_cost(sample, counted, even, counts, prior), counted)]
     scored, allowed = _without_lean(sample, none, families)
-    shares = [0.0 if own is none else sample.share(own) for own in allowed]
+    shares = [0.0 if own is none else 1 - sample.joint(own).trace() for own in allowed]
     if reading == "auto":
-        scored += _leaning(sample, *families[0], None)
-        scored += _leaning(sample, *families[1], prior)
+        scored += [*_leaning(sample, *families[0]), *_leaning(sample, *families[1], prior)]
     elif reading == "noise":
         best = max(families, key=lambda family: family[1].log_likelihood - family[0])[1]
         scored, allowed = [(0, _without_overlap(sample, best, prior))], []
@@ -125,6 +127,27 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
     weights = weights[weights > _NEGLIGIBLE]
     weighted = [(float(w / weights.sum()), own) for w, (_, own) in zip(weights, scored)]  # noqa: B905
     return Average(weighted, [own.transition for own in allowed], (min(shares), max(shares)))
+
+
+def _noise_cost(labels: np.ndarray, log_likelihood: float) -> float:
+    """The nats by which noise starts behind no noise.
+
+    With few rows, of which the classifier explains little, the shape of its doubts is largely
+    chance, and may mimic noise.
+    """
+    explained = log_likelihood - np.log(np.bincount(labels)[labels] / len(labels)).sum()
+    return _A_PARAMETER + tuned.CAUTION / float(np.sqrt(len(labels) * max(explained, 1)))
+
+
+def _pattern_cost(
+    sample: Sample, counted: Hypothesis, even: Hypothesis, counts: np.ndarray, prior: Prior
+) -> float:
+    """The nats that the counted pattern must gain to be as likely as the even one."""
+    size, joint = len(sample.labels), sample.joint(counted)
+    evened = replace(even, rate=max(1 - joint.trace(), tuned.LEAST_RATE)).transition
+    uneven = np.abs(joint - joint.sum(1, keepdims=True) * evened).sum() / 2
+    chance = prior.pattern_cost(counts) * size / counts.sum()
+    return _A_PARAMETER * (len(counts) - 1) + chance + tuned.MISFIT * size * uneven
 
 
 def _without_lean(
@@ -167,20 +190,20 @@ def _end(sample: Sample, peak: Hypothesis, bound: float, drop: float) -> Hypothe
 
 
 def _leaning(
-    sample: Sample, cost: float, peak: Hypothesis, prior: Prior | None
+    sample: Sample, cost: float, peak: Hypothesis, prior: Prior | None = None
 ) -> Iterator[tuple[float, Hypothesis]]:
     """`peak` under each lean, with its score. With a `prior`, the pattern is counted again."""
 
     def fitted(hypothesis: Hypothesis) -> Hypothesis:
         hypothesis = sample.fit(hypothesis)
-        for _ in range(2 if prior else 0):
+        for _ in range(_RECOUNTS if prior else 0):
             hypothesis = sample.fit(sample.recount(hypothesis, prior))  # type: ignore[arg-type]
         return hypothesis
 
     # Counting again gains by itself, which must not speak for a lean.
     level = fitted(peak).log_likelihood
-    for lean in tuned.LEANS:
-        found = fitted(replace(peak, lean=lean))
+    for slips in tuned.SLIPS:
+        found = fitted(replace(peak, lean=tuned.LEAN, slips=slips))
         gain = found.log_likelihood - level
         yield peak.log_likelihood + gain - cost - tuned.LEAN_COST, found
         if gain < -2 * _DROP:

@@ -5,6 +5,7 @@ in proportion to `(I + odds · pattern)[i, j] · pull[j]`, where `pull = (g / ma
 favours the classes that the example resembles.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
@@ -28,17 +29,19 @@ class Hypothesis:
       pattern: (classes, classes), where mistakes go. Its diagonal is 0, and its rows sum to 1 on
         average.
       rate: Sets the odds of a mistake, `rate / (1 - rate)`. Without lean it is about their share.
-      lean: How strongly mistakes lean toward the classes that an example resembles.
       weights: Those of the terms, and last that of the offsets.
       offsets: (classes,), a term that all examples share.
-      log_likelihood: That of the sample's labels.
+      lean: How strongly mistakes lean toward the classes that an example resembles.
+      slips: With a lean, the pull of a class that it does not resemble at all.
+      log_likelihood: That of the sample's labels, with the log-prior of the weights.
     """
 
     pattern: np.ndarray
     rate: float
-    lean: float
     weights: np.ndarray
     offsets: np.ndarray
+    lean: float = 0.0
+    slips: float = 0.0
     log_likelihood: float = -np.inf
 
     @property
@@ -77,7 +80,7 @@ class Hypothesis:
         pattern = np.asarray(self.pattern, np.float32)
         pulls = np.ones(1, np.float32)
         if self.lean:
-            pulls = np.exp(np.maximum(self.lean * logits, -20)) + np.float32(tuned.SLIPS)
+            pulls = np.exp(np.maximum(self.lean * logits, -20)) + np.float32(self.slips)
         astray = (pattern @ pulls.T).T if self.lean else pattern.sum(1)
         totals = pulls + odds * astray
         joint = np.take(odds * pattern, labels, axis=1).T
@@ -122,6 +125,12 @@ class Sample:
         taken = [np.asfortranarray(term[rows], np.float32) for term in terms]
         return cls([term - term.mean(1, keepdims=True) for term in taken], labels[rows])
 
+    @functools.cached_property
+    def products(self) -> np.ndarray:
+        """The mean product of each two terms."""
+        flat = np.stack([term.ravel("F") for term in self.terms])
+        return (flat @ flat.T).astype(float) / flat.shape[1]
+
     def slopes(self, hypothesis: Hypothesis) -> tuple[float, np.ndarray]:
         """The log-likelihood, and its gradient by the weights and then by the rate.
 
@@ -133,24 +142,20 @@ class Sample:
         if hypothesis.lean:
             expected = found.pulls * (np.float32(hypothesis.odds.T) @ shares.T).T
             expected[rows, self.labels] -= 1
-            expected *= 1 - np.float32(tuned.SLIPS) / found.pulls
+            expected *= 1 - np.float32(hypothesis.slips) / found.pulls
             expected[rows, found.probs.argmax(1)] -= expected.sum(1)
             by_logits -= hypothesis.lean * expected
         by_weights = [np.vdot(by_logits.T, term.T) for term in self.terms]
-        by_odds = self.wrong(found).sum(dtype=float) / odds
+        found.posterior[rows, self.labels] = 0  # Subtracting from 1 would round small chances away.
+        by_odds = found.posterior.sum(dtype=float) / odds
         by_odds -= (shares * found.astray).sum(dtype=float)
         slopes = np.r_[by_weights, by_logits.sum(0) @ hypothesis.offsets, by_odds / (1 - rate) ** 2]
         return float(found.logs.sum(dtype=float)), slopes
 
-    def wrong(self, found: Explained) -> np.ndarray:
-        """Each label's chance of being wrong. Subtracting from 1 would round small ones away."""
-        others = found.posterior.copy("K")
-        others[np.arange(len(others)), self.labels] = 0
-        return others.sum(1)
-
-    def share(self, hypothesis: Hypothesis) -> float:
-        """The expected share of wrong labels."""
-        return float(self.wrong(hypothesis.explain(self.terms, self.labels)).mean())
+    def joint(self, hypothesis: Hypothesis) -> np.ndarray:
+        """The share of the rows with each true class and label, for a hypothesis without lean."""
+        sizes = likelihood.softmax(hypothesis.logits(self.terms)).mean(0, dtype=float)
+        return sizes[:, None] * hypothesis.transition
 
     def recount(self, hypothesis: Hypothesis, prior: Prior) -> Hypothesis:
         """One step of expectation-maximisation on the pattern and the rate."""
@@ -164,8 +169,11 @@ class Sample:
         """The likeliest weights at this `rate`; or without one, the likeliest weights and rate."""
         size = len(self.labels)
         # Steps of one unit then change the likelihood about alike. The rate goes by its root.
-        spreads = np.array([*(term.std() for term in self.terms), 1, 10]) + 1e-3
+        spreads = np.r_[np.sqrt(np.diag(self.products)), 1, 10] + 1e-3
         units = spreads * np.sqrt(size / 100)
+
+        # Unchecked, the logits of a few rows would harden into a step, and fit those by chance.
+        gram = self.products / tuned.LOGIT_DEVIATION**2
 
         def at(point: np.ndarray) -> Hypothesis:
             *weights, root = point / units
@@ -174,6 +182,9 @@ class Sample:
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             progress.tick()
             value, slopes = self.slopes(at(point))
+            pull = gram @ (weights := point[:-2] / units[:-2])
+            value -= pull @ weights / 2
+            slopes[:-2] -= pull
             slopes[-1] *= 2 * point[-1] / units[-1]
             return -value, -slopes / units
 
@@ -181,6 +192,6 @@ class Sample:
         roots = np.sqrt(rates) * units[-1]
         bounds = [*[(0, None)] * len(self.terms), (None, None), tuple(roots)]
         begin = np.r_[start.weights, np.sqrt(np.clip(start.rate, *rates))] * units
-        options = {"ftol": 0.003 / size, "gtol": 0.01, "maxfun": 60}
+        options = {"ftol": 3e-4 / size, "gtol": 0.01, "maxfun": 100}
         best = minimize(objective, begin, jac=True, bounds=bounds, options=options)
         return replace(at(best.x), log_likelihood=-float(best.fun))

@@ -84,7 +84,7 @@ class Prior:
 
     def count(self, noisy: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """A first T from noisy posteriors, (examples, classes). No allowed entry is zero."""
-        counted = estimators.from_counts(noisy, labels, tuned.SURE_SHARE) + _TINY
+        counted = estimators.from_counts(noisy, labels) + _TINY
         return self.report(
             counted * np.maximum(np.bincount(labels, None, len(counted)), 1)[:, None]
         )

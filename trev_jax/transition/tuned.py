@@ -20,12 +20,14 @@ SPARSE_SHARE = 0.005
 # "No noise" still allows this rate of mistakes, so that one glaring mistake in many rows is found.
 LEAST_RATE = 1e-4
 # The nats by which a hypothesis with noise starts behind "no noise", and one with a lean behind it.
-NOISE_COST, LEAN_COST = 1.0, 1.0
+CAUTION, LEAN_COST = 300.0, 4.0
 # A counted pattern can mend a poor classifier. It must gain so many nats for each label that it
 # calls wrong beyond those of the even pattern.
-MISFIT = 0.03
+MISFIT = 0.08
+# The prior deviation of the logits.
+LOGIT_DEVIATION = 4.0
 # The leans that are tried, and the pull of a label that the example does not resemble at all.
-LEANS, SLIPS = (0.2, 0.35), 0.03
+LEAN, SLIPS = 0.35, (0.1, 0.01)
 # The range of the wrong share is as wide as if there were at most so many rows.
 TRUSTED_ROWS = 5000
 # Where the user says that classes do not overlap, the logits are multiplied by this.

@@ -44,7 +44,8 @@ class Linear:
         self._least = scatter[scatter >= 1e-6 * scatter.max()].min() / task.num_classes / 100
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
-        return self._fit("estimate", channel.given, True, self._penalty)
+        self._first = self._fit("estimate", channel.given, True, self._penalty)
+        return self._first
 
     def fit_evidence(self, channel: Channel) -> tuple[np.ndarray, Channel]:
         best: tuple = (np.inf,)
@@ -66,7 +67,7 @@ class Linear:
         kept = self._weights
         logits = self._fit("initialise", channel.given, True, self._penalty * tuned.SOFT_RELIEF)
         self._weights = kept
-        return [logits]
+        return [vars(self).pop("_first"), logits]
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         return self._fit("revise", posterior, True, self._penalty)
