@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-ASSUMING = ", assuming that the labels hold no consistent mistakes"
 _UNSEEN = "Consistent mistakes look like right labels to any model, and come on top."
 
 
@@ -13,17 +12,39 @@ def share(value: float, interval: Sequence[float] | None) -> str:
     return f"{value:.1%} (90% interval {interval[0]:.1%} to {interval[1]:.1%})"
 
 
-def wrong_share(results: Mapping[str, Any]) -> str:
-    """On the share of wrong labels in the content of `results.json`."""
-    figure = share(results["wrong_share"], results["wrong_share_interval"])
-    if results["wrong_share_interval"] is None:
+def headline(results: Mapping[str, Any]) -> str:
+    """How many labels are wrong, by the content of `results.json`."""
+    value, interval = results["wrong_share"], results["wrong_share_interval"]
+    if interval is not None:
+        return f"Wrong labels in all: {share(value, interval)}."
+    if not (allowed := results.get("wrong_share_range")):
+        return f"Wrong labels that this model can see: {share(value, None)}."
+    low, high = allowed
+    ends = f"{low:.1%} to {high:.1%}" if low >= 0.0005 else f"none to {max(high, 0.001):.1%}"
+    return f"Wrong labels: {ends}, if mistakes depend only on the class."
+
+
+def grounds(results: Mapping[str, Any]) -> str:
+    """What the headline rests on."""
+    if results["wrong_share_interval"] is not None:
+        checked = results["checked"]
         return (
-            f"Wrong labels that this model can see: {figure}, counting small chances too. {_UNSEEN}"
+            f"The audit found {checked['audited_wrong']:,} in {checked['audited']:,} random rows."
         )
-    checked = results["checked"]
+    if results.get("wrong_share_range"):
+        return f"The best guess is {results['wrong_share']:.1%}. {_UNSEEN}"
+    return f"That counts small chances too. {_UNSEEN}"
+
+
+def held_out(results: Mapping[str, Any]) -> str:
+    """On the classifier. Only an audit can tell how often it is right."""
+    if ends := results.get("held_out_accuracy_interval"):
+        return f"Accuracy on held-out rows: {share(results['held_out_accuracy'], ends)}"
+    if (agreement := results.get("held_out_agreement")) is None:
+        return ""
     return (
-        f"Wrong labels in all: {figure}. The audit found {checked['audited_wrong']:,} in "
-        f"{checked['audited']:,} random rows."
+        f"Agreement with the given labels on held-out rows: {agreement:.1%}. Accuracy against the "
+        "true classes takes an audit."
     )
 
 
@@ -44,6 +65,8 @@ def gate(results: Mapping[str, Any], limit: float) -> str:
     if value > limit:
         return f"Failed: {figure}"
     if interval is None:
-        return f"Passed: {figure} Without an audit, only visible mistakes were counted."
+        high = (results.get("wrong_share_range") or (0, 0))[1]
+        doubt = f" But the data allow up to {high:.1%}." if high > limit else ""
+        return f"Passed: {figure}{doubt} Without an audit, only visible mistakes were counted."
     doubt = f" But the audit allows up to {interval[1]:.1%}." if interval[1] > limit else ""
     return f"Passed: {figure}{doubt}"

@@ -42,6 +42,7 @@ class Findings:
       wrong_share: The share of the given labels that is wrong. By default, as the list has it.
       wrong_share_range: The shares that the data allow, if the method knows; or the audit's interval.
       accuracy: The classifier's, against the true classes, on held-out rows.
+      agreement: The share of those rows on which it gives the given label.
       checked: The numbers of rows `audited` and `corrected`, and of each the `_wrong` ones.
       check_next: The `index` of the rows that are most worth checking next.
       lists: The files in which a person can judge the worst rows, by name.
@@ -66,6 +67,7 @@ class Findings:
     wrong_share: Share | None = None
     wrong_share_range: tuple[float, float] | None = None
     accuracy: Share | None = None
+    agreement: float | None = None
     checked: Mapping[str, int] = field(default_factory=dict)
     check_next: list[int] = field(default_factory=list)
     lists: Mapping[str, bytes] = field(default_factory=dict)
@@ -74,8 +76,9 @@ class Findings:
     def figures(self) -> dict[str, Any]:
         """The shares as `results.json` has them."""
         share = self.wrong_share or Share(float(1 - self.label_issues["label_quality"].mean()))
-        found = {"wrong_share": share.value, "wrong_share_interval": share.interval}
+        found: dict[str, Any] = {"wrong_share": share.value, "wrong_share_interval": share.interval}
         found["wrong_share_range"] = self.wrong_share_range
         if self.accuracy:
             found["held_out_accuracy"], found["held_out_accuracy_interval"] = self.accuracy
+            found["held_out_agreement"] = self.agreement
         return found

@@ -83,25 +83,16 @@ def _suspects(findings: Findings, issues: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _flag_rates(groups: pd.Series, flags: np.ndarray) -> pd.DataFrame:
-    """The share of flagged labels in each group, with Wilson's interval.
+    """The share of flagged labels in each group.
 
-    Groups are ranked by the interval's low end, so that a few unlucky labels count for less.
+    Groups are ranked by the low end of Wilson's interval, so that a few labels count for less.
     """
     codes, names = pd.factorize(groups)
     known = codes >= 0
     count = np.bincount(codes[known])
     flagged = np.bincount(codes[known & flags], minlength=len(names))
-    low, high = sampling.wilson(flagged / count, count)
-    rates = pd.DataFrame(
-        {
-            "name": names,
-            "labels": count,
-            "flagged": flagged,
-            "share": flagged / count,
-            "low": low,
-            "high": high,
-        }
-    )
+    rates = pd.DataFrame({"name": names, "labels": count, "flagged": flagged})
+    rates = rates.assign(share=flagged / count, low=sampling.wilson(flagged / count, count)[0])
     return rates.sort_values(["low", "labels"], ascending=False)
 
 

@@ -126,7 +126,9 @@ function draw() {
   $("example").scrollTop = 0;
   $("question").replaceChildren(...(row ? question(row) : []));
   if (!blind) {
-    const wrong = row && `${Math.min(Math.round(100 * (1 - row.quality)), 99)}% likely wrong`;
+    // A small chance rests on the model alone, and would read as a promise that the label is right.
+    const chance = row && Math.min(Math.round(100 * (1 - row.quality)), 99);
+    const wrong = row?.quality < 0.5 ? `${chance}% likely wrong` : "Not flagged, but worth a look";
     $("remarks").textContent = row ? [wrong, ...row.remarks, `index ${indexOf(row)}`].join(" · ") : "";
     for (const id of ["given", "suggested"]) $(id).textContent = row ? classes[row[id]].slice(0, 40) : "";
   }

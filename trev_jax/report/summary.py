@@ -20,6 +20,7 @@ def summary(results: Mapping[str, Any], workdir: Path | str, own_data: bool = Fa
     transition = np.asarray(results["transition"])
     show = _matrix if len(names) <= _MAX_CLASSES else _largest_confusions
     blocks = [
+        [claims.headline(results), claims.grounds(results)] if "wrong_share" in results else [],
         show(transition, names),
         _figures(results),
         _crowd(results) if "crowd" in results else [],
@@ -41,18 +42,16 @@ def _figures(results: Mapping[str, Any]) -> list[str]:
         first = results.get("transition_error_initial")
         before = "" if first is None else f" (first estimate: {first:.4f})"
         lines.append(f"Error of T: {error:.4f}{before}")
-    if accuracy is None and "held_out_accuracy" in results:
-        ends = results["held_out_accuracy_interval"]
-        held_out = claims.share(results["held_out_accuracy"], ends)
-        lines.append(f"Accuracy on held-out rows: {held_out}{'' if ends else claims.ASSUMING}")
+    if accuracy is None and (held_out := claims.held_out(results)):
+        lines.append(held_out)
     if shares := results.get("learners"):
         lines.append("Learners: " + ", ".join(f"{name} {own:.0%}" for name, own in shares.items()))
     flagged, unlabelled = results["num_label_issues"], results["num_unlabelled"]
     labelled = results["num_examples"] - unlabelled
-    lines.append(f"Labels likely wrong: {flagged:,} of {labelled:,} ({flagged / labelled:.1%})")
+    lines.append(f"Labels flagged: {flagged:,} of {labelled:,} ({flagged / labelled:.1%})")
     if unlabelled:
         lines.append(f"Examples without a label, given a prediction: {unlabelled:,}")
-    return [*lines, claims.wrong_share(results)] if "wrong_share" in results else lines
+    return lines
 
 
 def _crowd(results: Mapping[str, Any]) -> list[str]:

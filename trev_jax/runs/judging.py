@@ -22,6 +22,13 @@ _NO_FLAGS = (
     "the mistakes. Look at the rows of lowest label_quality and their suggested_label, and audit "
     "a random sample to know the share."
 )
+_UNDECIDED = (
+    "The data cannot tell overlap between classes from wrong labels: anything from {:.0%} to {:.0%} "
+    "of the labels may be wrong. So the flags may be far too few, but label_quality "
+    "still ranks the rows. Audit a random sample to know the share."
+)
+# A range gets that note if it is this wide, and its high end is over twice its low end.
+_WIDE = 0.1
 
 
 class Judgement(NamedTuple):
@@ -79,6 +86,8 @@ def judge(
     unchecked = rows[checks.classes[rows] < 0]
     check_next = unchecked[np.argsort(quality[unchecked], kind="stable")[:_NEXT_ROWS]]
     notes = [] if flags.any() or drawn.any() else [_NO_FLAGS]
+    if allowed and not drawn.any() and allowed[1] - allowed[0] > max(_WIDE, allowed[0]):
+        notes = [_UNDECIDED.format(*allowed)]
     return Judgement(
         share, allowed, check_next.tolist(), notes + _mostly_flagged(flags, codes, classes, checks)
     )

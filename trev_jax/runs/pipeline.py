@@ -192,6 +192,7 @@ def _findings(
     judged = judged.assign(**(twins.columns() if twins else {}), **suggestions)
     judgement = judging.judge(judged, examples.codes, classes, checks, repaired, result.share_range)
     sample = checks.on(examples.learned)
+    held_out, agreement = _held_out(result, data, sample, prior)
     if votes:
         certain = Checks.of(examples.codes, checks.classes, vouched)
         voted = consensus.summarise(votes, certain.settle(chances), classes)
@@ -214,7 +215,8 @@ def _findings(
         ],
         wrong_share=judgement.wrong_share,
         wrong_share_range=judgement.share_range,
-        accuracy=_accuracy(result, data, sample),
+        accuracy=held_out,
+        agreement=agreement,
         checked=judging.counts(checks, examples.codes),
         check_next=judgement.check_next,
         consensus=voted,
@@ -349,16 +351,22 @@ def _interval(result: Result, data: NoisyData, checks: Checks) -> np.ndarray | N
     return sampling.including(sampling.of_labels(as_given, data.labels, checks), result.transition)
 
 
-def _accuracy(result: Result, data: NoisyData, checks: Checks) -> Share:
-    """The classifier's accuracy against the true classes, on rows that it did not learn from."""
+def _held_out(result: Result, data: NoisyData, checks: Checks, prior: Prior) -> tuple[Share, float]:
+    """On rows that the classifier did not learn from: its accuracy, and agreement with labels."""
     if result.held_out is None:
-        # Such a method may have trained on the audit, which therefore cannot test it.
         rows, predicted = data.validation, result.posterior.argmax(axis=1)
     else:
         rows, predicted = np.flatnonzero(result.held_out >= 0), result.held_out
-        if checks.drawn[rows].any():
-            return accuracy.audited(predicted[rows], data.labels[rows], checks.on(rows))
-    return accuracy.assumed(predicted[rows], data.labels[rows], result.transition)
+    predicted, given = predicted[rows], data.labels[rows]
+    agreement = float((predicted == given).mean())
+    # Without `held_out`, a method may have trained on the audit, which therefore cannot test it.
+    if result.held_out is not None and checks.drawn[rows].any():
+        return accuracy.audited(predicted, given, checks.on(rows)), agreement
+    transition = result.transition
+    if result.judged is not None and result.repaired is not None:
+        # Corrections may be the model's own suggestions, which must not vouch for it.
+        transition = prior.report(evidence.tally(result.judged, data.labels))
+    return accuracy.assumed(predicted, given, transition), agreement
 
 
 def _caveats(

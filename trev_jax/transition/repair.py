@@ -52,6 +52,21 @@ class Belief:
     def posterior(self, rows: np.ndarray) -> np.ndarray:
         return evidence.posterior(likelihood.softmax(self.logits[rows]), self.evidence(rows))
 
+    def top_share(self, checks: Checks) -> float:
+        """With k corrections, the share of the k most doubted labels that has been checked."""
+        rows, picked = np.flatnonzero(~checks.drawn), (checks.classes >= 0) & ~checks.drawn
+        if not picked.any():
+            return 0.0
+        parts = np.array_split(rows, 1 + rows.size * len(self.transition) // _CHUNK_CELLS)
+        doubts = [
+            (
+                self.posterior(part)
+                * (1 - evidence.of_checks(self.labels[part], len(self.transition)))
+            ).sum(1)
+            for part in parts
+        ]
+        return float(picked[rows[np.argsort(-np.concatenate(doubts))[: picked.sum()]]].mean())
+
     def terms(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The logits of Bayes' rule, and (3, rows, classes) that can mend them.
 
@@ -187,6 +202,8 @@ class _Lesson(NamedTuple):
         # Someone who both confirms labels and changes them is probably writing down all.
         balance = confirms.mean() if not confirms.all() else 0
         picking *= np.exp(np.interp(balance, tuned.CONFIRMED, np.log(tuned.PICKING)))
+        # Rows that are simply the top of the list were not picked for their answers.
+        picking *= 1 - belief.top_share(checks)
         start, terms = belief.terms(rows)
         truth = evidence.of_checks(checks.classes[rows], classes)
         return cls(rows, truth, start, np.r_[terms, [picking]])
