@@ -6,13 +6,16 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from trev_jax.transition import issues, sampling, tuned
+from trev_jax.transition import crowd, issues, sampling
 from trev_jax.transition.checks import Checks
 from trev_jax.transition.crowd import Annotators
+from trev_jax.transition.intervals import Z
 from trev_jax.transition.priors import Prior
 from trev_jax.transition.votes import Votes
 
 GUESSES, ONE_LABEL, SWAPS = "guesses", "gives one label", "swaps two classes"
+# What two of those words mean: an informedness below this, and this share of the votes.
+_LITTLE_SKILL, _NEARLY_ALL = 0.25, 0.95
 _MOST_ENTRIES = 250_000_000
 
 
@@ -27,7 +30,8 @@ class Consensus:
         for the item that most needs another vote.
       probabilities: (items, classes), the chance of each true class.
       annotators: A row for each: the number of their `labels`, their `accuracy` with a 90% interval
-        from `accuracy_low` to `accuracy_high`, and any `pattern` with its `pattern_classes`.
+        from `accuracy_low` to `accuracy_high`, any `pattern` with its `pattern_classes`, and
+        `copy_of`, which names the first of a group of near copies for each of its members.
       confusions: A row for each annotator, `true_class` and `given_label` that probably occurred:
         the expected number of `votes`, and their `share` of the annotator's votes on that class.
       notes: Sentences to read before trusting the result.
@@ -116,7 +120,7 @@ def _annotators(
     classes: np.ndarray,
 ) -> pd.DataFrame:
     """`Consensus.annotators`. Only the items of the mask `telling` can show a vote to be wrong."""
-    votes, sizes, pull = model.votes, model.sizes, tuned.CROWD_RATE_VOTES / 2
+    votes, sizes, pull = model.votes, model.sizes, crowd.CROWD_RATE_VOTES / 2
     pairs = votes.pairs
     usual = np.average((model.right + 1) / (sizes + 2), weights=sizes / (sizes + 10))
     accuracy = (model.right + pull * usual) / (sizes + pull)
@@ -128,33 +132,38 @@ def _annotators(
     # The doubtful items may also all be wrong the same way, which more votes do not average out.
     shaky = pairs.of_annotator @ (pairs.matrix.T @ (1 - posterior.max(1))) / sizes
     below, above = np.hypot(ends - accuracy, shaky)
+    groups = crowd.near_copies(votes, posterior)
     columns = {
         "labels": np.bincount(votes.annotator, minlength=len(sizes)),
         "accuracy": accuracy,
         "accuracy_low": np.maximum(accuracy - below, 0),
         "accuracy_high": np.minimum(accuracy + above, 1),
-        **_patterns(model, ends[1], confusions, classes),
+        **_patterns(model, confusions, classes),
+        "copy_of": np.where(np.bincount(groups)[groups] > 1, votes.names.astype(str)[groups], ""),
     }
     return pd.DataFrame(columns, votes.names.rename("annotator"))
 
 
 def _patterns(
-    model: Annotators, at_best: np.ndarray, confusions: pd.DataFrame, classes: np.ndarray
+    model: Annotators, confusions: pd.DataFrame, classes: np.ndarray
 ) -> dict[str, np.ndarray]:
     pairs, sizes = model.votes.pairs, model.sizes
     pattern, about = np.full((2, len(sizes)), "", object)
-    right, luck = model.right / sizes, model.lucky / sizes
-    # Where one class is rare, everyone's kappa is low.
-    least = min(tuned.GUESSING_SKILL, np.quantile(model.skill, 0.8) / 3)
-    barely = right < luck + least * (1 - luck)
-    pattern[barely & (at_best < (1 + luck) / 2) & (at_best > luck - 0.1)] = GUESSES
+    pattern[_guessers(model)] = GUESSES
     for who, first, second in _swaps(confusions):
         pattern[who], about[who] = SWAPS, f"{classes[first]}, {classes[second]}"
     for pair in _habits(model):
         who = pairs.annotator[pair]
         pattern[who], about[who] = ONE_LABEL, str(classes[pairs.label[pair]])
-    few = sizes < tuned.PATTERN_VOTES
-    return {"pattern": np.where(few, "", pattern), "pattern_classes": np.where(few, "", about)}
+    return {"pattern": pattern, "pattern_classes": about}
+
+
+def _guessers(model: Annotators) -> np.ndarray:
+    """The mask of those who surely know little, and are not surely worse than chance either."""
+    own, perfect = model.beyond_chance
+    # The standard error is that of a coin on two classes, the largest that it can be.
+    informedness, margin = own / perfect, Z * np.sqrt(0.5 / perfect)
+    return (informedness + margin < _LITTLE_SKILL) & (informedness + 2 * margin > 0)
 
 
 def _swaps(confusions: pd.DataFrame) -> np.ndarray:
@@ -173,5 +182,5 @@ def _habits(model: Annotators) -> np.ndarray:
     given, sizes = model.counts.sum(1), model.totals.sum(1)[pairs.annotator]
     others = sizes - model.totals[pairs.annotator, pairs.label]
     blindly = (given - model.counts[own]) / np.maximum(others, 1e-9)
-    always = given >= tuned.HABIT_SHARE * sizes
+    always = given >= _NEARLY_ALL * sizes
     return np.flatnonzero(always & (sampling.wilson(blindly.clip(0, 1), others)[0] > 0.6))

@@ -1,8 +1,9 @@
 """A T for each annotator, and the consensus of their votes. See docs/how-votes-work.md.
 
-The model is Dawid and Skene's (1979): each vote is drawn through its annotator's T. Each T has a
-Dirichlet prior around the crowd's pattern of confusions, at that annotator's own rate of error.
-Only the columns of T that an annotator has used are ever held, so memory follows the votes.
+The model is Dawid and Skene's (1979): each vote is drawn through its annotator's T. The Ts have a
+hierarchical Dirichlet prior, near copies cast one vote together, and on some items all votes are
+one shared opinion. Only the columns of T that an annotator has used are ever held, so memory
+follows the votes.
 """
 
 import functools
@@ -14,12 +15,27 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import expit, gammaln, logit
 
-from trev_jax.transition import calibration, evidence, likelihood, tuned
+from trev_jax.transition import calibration, copies, evidence, likelihood
 from trev_jax.transition.priors import Prior
 from trev_jax.transition.votes import Votes
 
-# The strength of the prior is chosen anew after this many steps, from about this many counts.
-_STEPS_A_SEARCH, _SEARCHED_COUNTS = 10, 40_000
+# The steps of EM. Where few votes leave many Ts equally likely, more steps only drift among them.
+CROWD_STEPS = 20
+# The votes that the crowd's rate of error counts for in an annotator's own. Few, so that a
+# spammer shows within a handful of votes.
+CROWD_RATE_VOTES = 4.0
+# Near copies surely have at least this kappa. Below it, merely good annotators chain into groups.
+COPY_KAPPA = 0.6
+# Two annotators are dependent above this kappa within the true classes. Hard items alone give less.
+DEPENDENT_KAPPA = 0.3
+# The odds that an item's votes are one shared opinion, per unit of correlation between errors. Far
+# above 1, since most shared errors end up in the consensus, where they do not show as errors.
+SHARED_ODDS = 15.0
+
+# Limits of cost. The prior's strength is found anew after this many steps, from this many counts.
+_STEPS_A_SEARCH, _SEARCHED_COUNTS = 5, 40_000
+# The most refits in the search for copies, and the folds that test whether an annotator differs.
+_MOST_MERGERS, _FOLDS = 6, 4
 
 
 @dataclass(frozen=True)
@@ -41,7 +57,7 @@ class Annotators:
         counts = (votes.pairs.matrix.T @ posterior.astype(np.float32, copy=False)).astype(float)
         return cls(votes, counts, votes.pairs.of_annotator @ counts)
 
-    @property
+    @functools.cached_property
     def sizes(self) -> np.ndarray:
         """Each annotator's number of votes, to divide by. Dropping items can leave one none."""
         return np.maximum(self.totals.sum(1), 1e-9)
@@ -53,50 +69,41 @@ class Annotators:
         return pairs.of_annotator @ self.counts[np.arange(len(pairs.label)), pairs.label]
 
     @functools.cached_property
-    def lucky(self) -> np.ndarray:
-        """The same if they dealt out their labels at random."""
+    def beyond_chance(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many more votes are right than if shuffled: their own, and a perfect annotator's.
+
+        The ratio is Youden's informedness. Unlike kappa, it does not fall when a class is rare.
+        """
         pairs = self.votes.pairs
-        met = self.counts.sum(1) * self.totals[pairs.annotator, pairs.label]
-        return pairs.of_annotator @ met / self.sizes
+        met = pairs.of_annotator @ (self.counts.sum(1) * self.totals[pairs.annotator, pairs.label])
+        perfect = self.sizes - (self.totals**2).sum(1) / self.sizes
+        return self.right - met / self.sizes, np.maximum(perfect, 1e-9)
 
     @functools.cached_property
     def skill(self) -> np.ndarray:
-        """Each annotator's Cohen's kappa with the true class, shrunk toward the crowd's."""
-        gain, room = self.right - self.lucky, self.totals.sum(1) - self.lucky
-        pull = tuned.CROWD_RATE_VOTES / 2
-        return ((gain + pull * gain.sum() / max(room.sum(), 1e-9)) / (room + pull)).clip(0.01, 1)
+        """Each annotator's informedness, shrunk toward the crowd's."""
+        (own, perfect), pull = self.beyond_chance, CROWD_RATE_VOTES / 2
+        return ((own + pull * own.sum() / perfect.sum()) / (perfect + pull)).clip(0.01, 1)
 
     @functools.cached_property
     def _pattern(self) -> tuple[np.ndarray, np.ndarray]:
         """The prior's rates of error, (annotators, classes), and the targets of skilled errors."""
-        pairs, eye, pull = self.votes.pairs, np.eye(self.votes.num_classes), tuned.CROWD_RATE_VOTES
-        weighted = self.counts * (self.skill / self.skill.max())[pairs.annotator, None]
-        shared = evidence.tally(weighted, pairs.label) + eye + 0.5 / len(eye)
-        errors, sizes = (shared * (1 - eye)).sum(1), self.totals.sum(1)
-        usual = (sizes.sum() - self.right.sum() + 0.5) / (sizes.sum() + 1)
-        own = (sizes - self.right + pull * usual) / (sizes + pull)
-        by_class = errors / shared.diagonal() * shared.trace() / errors.sum()
-        odds = np.outer(own / (1 - own), by_class)
+        eye, wrong = np.eye(self.votes.num_classes), self.sizes - self.right
+        usual = (wrong.sum() + 0.5) / (self.sizes.sum() + 1)
+        even = np.where(eye, 1 - usual, usual / (len(eye) - 1))
+        shared = evidence.tally(self.counts, self.votes.pairs.label)
+        shared += _likeliest_strength(shared, even, shared.sum(1)) * even
+        errors = (shared * (1 - eye)).sum(1)
+        own = (wrong + CROWD_RATE_VOTES * usual) / (self.sizes + CROWD_RATE_VOTES)
+        odds = np.outer(own / (1 - own), errors / shared.diagonal() * (1 - usual) / usual)
         return odds / (1 + odds), shared * (1 - eye) / errors[:, None]
 
     def strength(self) -> float:
-        """The prior's weight in votes a true class, from the weight that is likeliest."""
-        step = 1 + self.counts.size // _SEARCHED_COUNTS
-        pairs, totals = self.votes.pairs, self.totals[::step]
+        """The weight of each annotator's prior, in votes a true class."""
+        pairs, step = self.votes.pairs, 1 + self.counts.size // _SEARCHED_COUNTS
         chosen = pairs.annotator % step == 0
-        counts, means = (
-            self.counts[chosen],
-            self._means(pairs.annotator[chosen], pairs.label[chosen]),
-        )
-
-        def surprise(log_strength: float) -> float:
-            own = np.exp(log_strength)
-            by_row = gammaln(own + totals) - gammaln(own)
-            return by_row.sum() - (gammaln(counts + own * means) - gammaln(own * means)).sum()
-
-        ends = 0, np.log(tuned.CROWD_STRONGEST * self.votes.num_classes)
-        best = minimize_scalar(surprise, bounds=ends, method="bounded", options={"xatol": 0.05})
-        return tuned.CROWD_STRENGTH * float(np.exp(best.x))
+        means = self._means(pairs.annotator[chosen], pairs.label[chosen])
+        return _likeliest_strength(self.counts[chosen], means, self.totals[::step])
 
     def columns(
         self, strength: float, annotator: np.ndarray | None = None, label: np.ndarray | None = None
@@ -136,10 +143,27 @@ class Fit(NamedTuple):
     posterior: np.ndarray
 
 
+class _Independent(NamedTuple):
+    """The model's fit as long as the votes are taken to be independent.
+
+    Attributes:
+      annotators: The counts of the last step.
+      columns: (pairs, classes), the chance of each vote under each true class.
+      shares: (classes,), the logarithm of the class sizes.
+      logs: (items, classes), that of the evidence.
+      posterior: (items, classes).
+    """
+
+    annotators: Annotators
+    columns: np.ndarray
+    shares: np.ndarray
+    logs: np.ndarray
+    posterior: np.ndarray
+
+
 def fit(votes: Votes, prior: Prior) -> Fit:
     """Finds every annotator's T and the true classes together, from the votes alone."""
-    start = _weighted_vote(votes, np.ones(len(votes.names)), 1e-9)
-    return _fit(votes, prior, None, start)
+    return _with_shared_opinions(_without_copies(votes, prior), None)
 
 
 def with_overlap(votes: Votes, prior: Prior, logits: np.ndarray, alone: Fit) -> Fit:
@@ -147,7 +171,9 @@ def with_overlap(votes: Votes, prior: Prior, logits: np.ndarray, alone: Fit) -> 
 
     The logits are best made out of fold, and are calibrated against the votes.
     """
-    return _fit(votes, prior, calibration.against(logits, alone.evidence), alone.posterior)
+    logits = calibration.against(logits, alone.evidence)
+    votes = copies.merged(votes, near_copies(votes, alone.posterior))
+    return _with_shared_opinions(_maximise(votes, prior, logits, alone.posterior), logits)
 
 
 def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.ndarray) -> Fit:
@@ -162,59 +188,138 @@ def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.nd
         own = np.maximum(own, votes.pairs.matrix @ np.float32(differs)).clip(0, 1)
     posterior = start
     if own.any():
-        posterior = start + own[:, None] * (_fit(votes, prior, logits, start).posterior - start)
+        found = _with_shared_opinions(_maximise(votes, prior, logits, start), logits)
+        posterior = start + own[:, None] * (found.posterior - start)
     logs = np.log(np.maximum(posterior, 1e-30)) - np.log(likelihood.softmax(logits))
     return Fit(logits, likelihood.softmax(logs).astype(np.float32), posterior)
 
 
-def _fit(votes: Votes, prior: Prior, logits: np.ndarray | None, start: np.ndarray) -> Fit:
-    weight = 0.0 if logits is None else _explained(logits)
-    # With few votes an item and weak features many Ts explain them alike, and EM drifts.
-    beyond_one = votes.opinions.sum() / (votes.sizes > 0).sum() - 1
-    few = min(tuned.CROWD_STEPS, tuned.CROWD_STEPS_A_VOTE * max(beyond_one, 1))
-    steps = round(few + weight * (tuned.CROWD_STEPS - few))
-    annotators, logs, shares = _maximise(votes, prior, logits, start, steps)
+def near_copies(votes: Votes, posterior: np.ndarray) -> np.ndarray:
+    """Each annotator's group, as the number of its first member. Most are alone in theirs."""
+    compared = copies.Comparisons.of(votes)
+    close = compared.kappa().low > COPY_KAPPA
+    return compared.groups(close & _dependent(compared, posterior))
 
-    # People err together, which the model denies. So it is hedged with its plainest rival, and
-    # the better the features are, the less further votes count against them.
-    further = _effective_votes(votes, annotators.skill)[:, None] - 1
-    hedge = np.float32(tuned.CROWD_HEDGE * (1 - weight)) * further / (1 + further)
-    alone = likelihood.softmax(logs + shares)
-    alone += hedge * (_weighted_vote(votes, annotators.skill, 0.1 * alone) - alone)
-    worth = 1 / (1 + np.float32(tuned.CROWD_CORRELATION * weight**2) * further)
-    known = likelihood.softmax(worth * (np.log(alone) - shares))
+
+def _dependent(compared: copies.Comparisons, posterior: np.ndarray) -> np.ndarray:
+    """The mask of the pairs of annotators who agree far more than the true classes explain."""
+    kappa = compared.kappa(posterior.argmax(1))
+    return (kappa.value > DEPENDENT_KAPPA) & (kappa.low > 0)
+
+
+def _without_copies(votes: Votes, prior: Prior) -> _Independent:
+    """The fit in which each group of near copies casts one vote.
+
+    Copies who outvote the others pass for the truth, and then it is the others who seem to depend
+    on each other. So while any pair does, the closest pairs are merged on trial, dependent or not.
+    """
+
+    def fitted(groups: np.ndarray) -> _Independent:
+        cast = copies.merged(votes, groups)
+        return _maximise(cast, prior, None, _equal_annotators(cast))
+
+    compared, groups = copies.Comparisons.of(votes), np.arange(len(votes.names))
+    kappa, found = compared.kappa(), fitted(groups)
+    close = kappa.low > COPY_KAPPA
+    if not close.any():
+        return found
+    dependent = _dependent(compared, found.posterior)
+    for _ in range(_MOST_MERGERS):
+        apart = np.not_equal(*groups[compared.annotators])
+        level = kappa.low.max(where=apart & dependent, initial=-np.inf)
+        closer = apart & close & (kappa.low > level)
+        joining = closer if closer.any() else apart & close & dependent & (kappa.value >= level)
+        if not ((apart & dependent).any() and joining.any()):
+            break
+        groups = compared.groups(~apart | joining)
+        found = fitted(groups)
+        dependent = _dependent(compared, found.posterior)
+    confirmed = compared.groups(close & dependent)
+    return found if np.array_equal(confirmed, groups) else fitted(confirmed)
+
+
+def _equal_annotators(votes: Votes) -> np.ndarray:
+    """The posterior if all had one accuracy on all classes, which is where EM starts.
+
+    The plain vote would be a poor start: it makes a rare class several times too large.
+    """
+    pairs, classes = votes.pairs, votes.num_classes
+    counts = np.asfortranarray(pairs.matrix @ evidence.of_checks(pairs.label, classes))
+    posterior, voted = likelihood.softmax(np.log(counts + 1e-9)), np.float32(votes.sizes > 0)
+    for _ in range(CROWD_STEPS):
+        accuracy = ((counts * posterior).sum(dtype=float) + 0.5) / (counts.sum(dtype=float) + 1)
+        weight = np.float32(logit(accuracy) + np.log(classes - 1))
+        posterior = likelihood.softmax(weight * counts + np.log(voted @ posterior + 1))
+    return posterior
+
+
+def _maximise(
+    votes: Votes, prior: Prior, logits: np.ndarray | None, posterior: np.ndarray
+) -> _Independent:
+    """Expectation-maximisation from this posterior. Without logits it learns the class sizes."""
+    pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
+    allowed = np.where(prior.zeros.T[pairs.label], 1e-18, 1)
+    for step in range(CROWD_STEPS):
+        annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
+        if step % _STEPS_A_SEARCH == 0 or step == 2:
+            strength = annotators.strength()
+        columns = annotators.columns(strength)
+        # A rule has one label, and its opinion lies in whether it votes at all.
+        fires = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
+        columns[pairs.rule] = fires / (1 - fires)
+        columns *= allowed
+        logs = np.asfortranarray(pairs.matrix @ np.log(columns).astype(np.float32))
+        if pairs.rule.any():
+            logs += voted[:, None] * np.log(1 - fires, dtype="f4").sum(0)
+        shares = np.log(sizes, dtype="f4")
+        posterior = likelihood.softmax(logs + (shares if logits is None else logits))
+    return _Independent(annotators, columns, shares, logs, posterior)
+
+
+def _with_shared_opinions(found: _Independent, logits: np.ndarray | None) -> Fit:
+    """Allows that an item's votes may be one opinion, and so say no more than any one of them."""
+    pairs, shares = found.annotators.votes.pairs, found.shares
+    singly = likelihood.softmax(np.float32(np.log(found.columns)) + shares)
+    singly *= np.where(pairs.rule, 1, found.annotators.skill[pairs.annotator])[:, None]
+    independent = likelihood.softmax(found.logs + shares)
+    shared = np.asfortranarray(pairs.matrix @ singly + np.float32(1e-9) * independent)
+    shared /= shared.sum(1, keepdims=True)
+    odds = SHARED_ODDS * _correlation(found.annotators, found.posterior)
+    alone = independent + np.float32(odds / (1 + odds)) * (shared - independent)
+    known = likelihood.softmax(np.log(alone) - shares)
     if logits is None:
         return Fit(np.broadcast_to(shares, known.shape), known, alone)
     return Fit(logits, known, evidence.posterior(likelihood.softmax(logits), known))
 
 
-def _maximise(
-    votes: Votes, prior: Prior, logits: np.ndarray | None, posterior: np.ndarray, steps: int
-) -> tuple[Annotators, np.ndarray, np.ndarray]:
-    """The steps of EM. The arrays are the logarithms of the evidence and of the class sizes."""
-    pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
-    ruled_out = np.float32(40) * prior.zeros.T[pairs.label]
-    for step in range(steps):
-        annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
-        if step % _STEPS_A_SEARCH == 0 or step == 2:
-            strength = annotators.strength()
-        columns = np.log(annotators.columns(strength), dtype="f4")
-        # A rule has one label, and its opinion lies in whether it votes at all.
-        fires = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
-        columns[pairs.rule] = np.log(fires / (1 - fires))
-        logs = np.asfortranarray(pairs.matrix @ (columns - ruled_out))
-        if pairs.rule.any():
-            logs += voted[:, None] * np.log(1 - fires, dtype="f4").sum(0)
-        shares = np.log(sizes, dtype="f4")
-        posterior = likelihood.softmax(logs + (shares if logits is None else logits))
-    return annotators, logs, shares
+def _correlation(annotators: Annotators, posterior: np.ndarray) -> float:
+    """The intraclass correlation of being right, between two votes on an item. At least 0."""
+    votes, pairs = annotators.votes, annotators.votes.pairs
+    hits = evidence.of_checks(pairs.label, votes.num_classes)
+    recall = pairs.of_annotator @ (annotators.counts * hits) / (annotators.totals + 1e-9)
+    residuals = np.float32(hits - recall[pairs.annotator])
+    squares = (posterior * (pairs.matrix @ residuals**2)).sum(1, dtype=float)
+    products = (posterior * (pairs.matrix @ residuals) ** 2).sum(1, dtype=float) - squares
+    others = np.maximum(votes.opinions - 1, 0)
+    return max(float(products @ (others > 0) / (squares @ others + 1)), 0)
 
 
-def _explained(logits: np.ndarray) -> float:
-    """The share of the classes' variance that calibrated logits explain, from 0 to 1."""
-    probs = likelihood.softmax(logits)
-    shares = probs.mean(0, dtype=float)
-    return float(probs.var(0, dtype=float).sum() / max(1 - shares @ shares, 1e-9))
+def _likeliest_strength(counts: np.ndarray, means: np.ndarray, totals: np.ndarray) -> float:
+    """The weight of Dirichlet priors with these means under which the counts are likeliest.
+
+    `totals` holds the sum of each row of counts, and empty entries may be left out of those.
+    """
+    seen = counts > 1e-3
+    counts, means = counts[seen], means[seen]
+
+    def loss(log_strength: float) -> float:
+        strength = np.exp(log_strength)
+        by_row = gammaln(strength + totals) - gammaln(strength)
+        return by_row.sum() - (gammaln(counts + strength * means) - gammaln(strength * means)).sum()
+
+    ends = 0, np.log(totals.sum() + 2)
+    best = minimize_scalar(loss, bounds=ends, method="bounded", options={"xatol": 0.05})
+    return float(np.exp(best.x))
 
 
 def _chance_of_differing(
@@ -225,12 +330,12 @@ def _chance_of_differing(
     The evidence is the likelihood of held-out votes. How many differ is learned from all of them.
     """
     probs, gains = likelihood.softmax(logits), np.zeros(len(votes.names))
-    fold = np.random.default_rng(0).integers(tuned.CROWD_FOLDS, size=len(votes.item))
-    for held in (fold == number for number in range(tuned.CROWD_FOLDS)):
+    fold = np.random.default_rng(0).integers(_FOLDS, size=len(votes.item))
+    for held in (fold == number for number in range(_FOLDS)):
         if held.all():
             continue
         rest = votes.among(~held)
-        annotators = _maximise(rest, prior, logits, start, _STEPS_A_SEARCH)[0]
+        annotators = _maximise(rest, prior, logits, start).annotators
         item, who, label = votes.item[held], votes.annotator[held], votes.label[held]
         pooled = prior.estimate(evidence.tally(annotators.counts, rest.pairs.label))
         own, shared = annotators.columns(annotators.strength(), who, label), pooled.T[label]
@@ -239,18 +344,5 @@ def _chance_of_differing(
     share = 0.5
     for _ in range(100):
         chances = expit(gains + logit(share))
-        share = max(chances.sum() / (len(gains) + tuned.CROWD_ALIKE), 1e-9)
+        share = max(chances.sum() / (len(gains) + 1), 1e-9)
     return np.where(chances > 0.01, chances, 0)
-
-
-def _effective_votes(votes: Votes, skill: np.ndarray) -> np.ndarray:
-    """Each item's number of votes, where a guesser's adds next to nothing: Kish's sample size."""
-    matrix, weights = votes.pairs.matrix, skill.astype(np.float32)[votes.pairs.annotator]
-    return np.maximum((matrix @ weights) ** 2 / (matrix @ weights**2 + np.float32(1e-9)), 1)
-
-
-def _weighted_vote(votes: Votes, weights: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
-    pairs = votes.pairs
-    ballots = evidence.of_checks(pairs.label, votes.num_classes) * weights[pairs.annotator, None]
-    sums = np.asfortranarray(pairs.matrix @ ballots.astype(np.float32) + floor)
-    return sums / sums.sum(1, keepdims=True)
