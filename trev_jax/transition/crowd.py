@@ -12,8 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize_scalar
-from scipy.special import expit, gammaln, logit
+from scipy.special import expit, logit, logsumexp
 
 from trev_jax.transition import calibration, copies, evidence, likelihood
 from trev_jax.transition.priors import Prior
@@ -32,9 +31,7 @@ DEPENDENT_KAPPA = 0.3
 # above 1, since most shared errors end up in the consensus, where they do not show as errors.
 SHARED_ODDS = 15.0
 
-# Limits of cost. The prior's strength is found anew after this many steps, from this many counts.
-_STEPS_A_SEARCH, _SEARCHED_COUNTS = 5, 40_000
-# The most refits in the search for copies, and the folds that test whether an annotator differs.
+# Limits of cost: the refits that look for copies, and the folds that test who differs.
 _MOST_MERGERS, _FOLDS = 6, 4
 
 
@@ -86,29 +83,35 @@ class Annotators:
         return ((own + pull * own.sum() / perfect.sum()) / (perfect + pull)).clip(0.01, 1)
 
     @functools.cached_property
+    def rates(self) -> np.ndarray:
+        """Each annotator's rate of error, shrunk toward the crowd's."""
+        wrong = self.sizes - self.right
+        usual = (wrong.sum() + 0.5) / (self.sizes.sum() + 1)
+        return (wrong + CROWD_RATE_VOTES * usual) / (self.sizes + CROWD_RATE_VOTES)
+
+    @functools.cached_property
     def _pattern(self) -> tuple[np.ndarray, np.ndarray]:
         """The prior's rates of error, (annotators, classes), and the targets of skilled errors."""
-        eye, wrong = np.eye(self.votes.num_classes), self.sizes - self.right
-        usual = (wrong.sum() + 0.5) / (self.sizes.sum() + 1)
-        even = np.where(eye, 1 - usual, usual / (len(eye) - 1))
-        shared = evidence.tally(self.counts, self.votes.pairs.label)
-        shared += _likeliest_strength(shared, even, shared.sum(1)) * even
+        eye = np.eye(self.votes.num_classes)
+        shared = evidence.tally(self.counts, self.votes.pairs.label) + eye + 0.5 / len(eye)
         errors = (shared * (1 - eye)).sum(1)
-        own = (wrong + CROWD_RATE_VOTES * usual) / (self.sizes + CROWD_RATE_VOTES)
-        odds = np.outer(own / (1 - own), errors / shared.diagonal() * (1 - usual) / usual)
+        by_class = errors / shared.diagonal() * shared.trace() / errors.sum()
+        odds = np.outer(self.rates / (1 - self.rates), by_class)
         return odds / (1 + odds), shared * (1 - eye) / errors[:, None]
 
-    def strength(self) -> float:
-        """The weight of each annotator's prior, in votes a true class."""
-        pairs, step = self.votes.pairs, 1 + self.counts.size // _SEARCHED_COUNTS
-        chosen = pairs.annotator % step == 0
-        means = self._means(pairs.annotator[chosen], pairs.label[chosen])
-        return _likeliest_strength(self.counts[chosen], means, self.totals[::step])
+    def one_coin_columns(self) -> np.ndarray:
+        """`columns` if each annotator errs at one rate on all classes, and toward all alike."""
+        pairs, classes = self.votes.pairs, self.votes.num_classes
+        rates = self.rates[pairs.annotator, None]
+        return np.where(pairs.label[:, None] == range(classes), 1 - rates, rates / (classes - 1))
 
     def columns(
-        self, strength: float, annotator: np.ndarray | None = None, label: np.ndarray | None = None
+        self, annotator: np.ndarray | None = None, label: np.ndarray | None = None
     ) -> np.ndarray:
-        """The columns of these labels in these annotators' Ts. By default those of the pairs."""
+        """The columns of these labels in these annotators' Ts. By default those of the pairs.
+
+        The prior weighs one vote an entry, as in Laplace's rule of succession.
+        """
         pairs, counts, classes = self.votes.pairs, self.counts, self.votes.num_classes
         if annotator is None or label is None:
             annotator, label = pairs.annotator, pairs.label
@@ -117,13 +120,13 @@ class Annotators:
             places = known.get_indexer(annotator * classes + label)
             counts = counts[places] * (places >= 0)[:, None]
         means = self._means(annotator, label)
-        return (counts + strength * means) / (self.totals[annotator] + strength)
+        return (counts + classes * means) / (self.totals[annotator] + classes)
 
     def transitions(self) -> np.ndarray:
         """Every annotator's whole T, (annotators, classes, classes)."""
-        pairs, strength, (people, classes) = self.votes.pairs, self.strength(), self.totals.shape
+        pairs, (people, classes) = self.votes.pairs, self.totals.shape
         every = np.divmod(np.arange(people * classes), classes)
-        whole = strength * self._means(*every).reshape(people, classes, classes).swapaxes(1, 2)
+        whole = classes * self._means(*every).reshape(people, classes, classes).swapaxes(1, 2)
         whole[pairs.annotator, :, pairs.label] += self.counts
         return whole / whole.sum(2, keepdims=True)
 
@@ -149,7 +152,7 @@ class _Independent(NamedTuple):
     Attributes:
       annotators: The counts of the last step.
       columns: (pairs, classes), the chance of each vote under each true class.
-      shares: (classes,), the logarithm of the class sizes.
+      shares: (classes,), the logarithm of the classes' shares.
       logs: (items, classes), that of the evidence.
       posterior: (items, classes).
     """
@@ -215,8 +218,7 @@ def _without_copies(votes: Votes, prior: Prior) -> _Independent:
     """
 
     def fitted(groups: np.ndarray) -> _Independent:
-        cast = copies.merged(votes, groups)
-        return _maximise(cast, prior, None, _equal_annotators(cast))
+        return _cross_validated(copies.merged(votes, groups), prior)
 
     compared, groups = copies.Comparisons.of(votes), np.arange(len(votes.names))
     kappa, found = compared.kappa(), fitted(groups)
@@ -238,48 +240,73 @@ def _without_copies(votes: Votes, prior: Prior) -> _Independent:
     return found if np.array_equal(confirmed, groups) else fitted(confirmed)
 
 
-def _equal_annotators(votes: Votes) -> np.ndarray:
-    """The posterior if all had one accuracy on all classes, which is where EM starts.
+def _cross_validated(votes: Votes, prior: Prior) -> _Independent:
+    """The fit whose kind best predicts the votes on half of the items from the other half.
 
-    The plain vote would be a poor start: it makes a rare class several times too large.
+    Whole Ts from the plain vote suit most crowds. But the plain vote makes a rare class several
+    times too large, and whole Ts can explain that as well as they can the truth.
     """
+    plain, equal = _starts(votes)
+    kinds = (plain, False), (equal, False), (equal, True)
+    half = np.random.default_rng(0).random(len(plain)) < 0.5
+    scores = np.zeros(len(kinds))
+    for known in (half, ~half):
+        taught, held = votes.rows(known), votes.rows(~known)
+        for kind, (start, one_coin) in enumerate(kinds):
+            found = _maximise(taught, prior, None, np.asfortranarray(start[known]), one_coin)
+            scores[kind] += logsumexp(_logs(held, found.columns) + found.shares, 1).sum(dtype=float)
+    return _maximise(votes, prior, None, *kinds[scores.argmax()])
+
+
+def _starts(votes: Votes) -> tuple[np.ndarray, np.ndarray]:
+    """The plain vote's shares, and the posterior if all annotators had one and the same coin."""
     pairs, classes = votes.pairs, votes.num_classes
     counts = np.asfortranarray(pairs.matrix @ evidence.of_checks(pairs.label, classes))
-    posterior, voted = likelihood.softmax(np.log(counts + 1e-9)), np.float32(votes.sizes > 0)
+    plain = equal = likelihood.softmax(np.log(counts + 1e-9))
+    voted = (votes.sizes > 0).astype(np.float32)
     for _ in range(CROWD_STEPS):
-        accuracy = ((counts * posterior).sum(dtype=float) + 0.5) / (counts.sum(dtype=float) + 1)
+        accuracy = ((counts * equal).sum(dtype=float) + 0.5) / (counts.sum(dtype=float) + 1)
         weight = np.float32(logit(accuracy) + np.log(classes - 1))
-        posterior = likelihood.softmax(weight * counts + np.log(voted @ posterior + 1))
-    return posterior
+        equal = likelihood.softmax(weight * counts + np.log(voted @ equal + 1))
+    return plain, equal
 
 
 def _maximise(
-    votes: Votes, prior: Prior, logits: np.ndarray | None, posterior: np.ndarray
+    votes: Votes,
+    prior: Prior,
+    logits: np.ndarray | None,
+    posterior: np.ndarray,
+    one_coin: bool = False,
 ) -> _Independent:
     """Expectation-maximisation from this posterior. Without logits it learns the class sizes."""
     pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
     allowed = np.where(prior.zeros.T[pairs.label], 1e-18, 1)
-    for step in range(CROWD_STEPS):
+    for _ in range(CROWD_STEPS):
         annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
-        if step % _STEPS_A_SEARCH == 0 or step == 2:
-            strength = annotators.strength()
-        columns = annotators.columns(strength)
+        columns = annotators.one_coin_columns() if one_coin else annotators.columns()
         # A rule has one label, and its opinion lies in whether it votes at all.
-        fires = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
-        columns[pairs.rule] = fires / (1 - fires)
-        columns *= allowed
-        logs = np.asfortranarray(pairs.matrix @ np.log(columns).astype(np.float32))
-        if pairs.rule.any():
-            logs += voted[:, None] * np.log(1 - fires, dtype="f4").sum(0)
-        shares = np.log(sizes, dtype="f4")
+        columns[pairs.rule] = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
+        columns = (columns * allowed).astype(np.float32)
+        logs, shares = _logs(votes, columns), np.log(sizes / sizes.sum(), dtype=np.float32)
         posterior = likelihood.softmax(logs + (shares if logits is None else logits))
     return _Independent(annotators, columns, shares, logs, posterior)
+
+
+def _logs(votes: Votes, columns: np.ndarray) -> np.ndarray:
+    """The log-likelihood of each item's votes under each class, with the silence of rules."""
+    pairs = votes.pairs
+    cast, silent = np.log(columns), np.log1p(-columns[pairs.rule])
+    cast[pairs.rule] -= silent
+    logs = np.asfortranarray(pairs.matrix @ cast)
+    if pairs.rule.any():
+        logs[votes.sizes > 0] += silent.sum(0)
+    return logs
 
 
 def _with_shared_opinions(found: _Independent, logits: np.ndarray | None) -> Fit:
     """Allows that an item's votes may be one opinion, and so say no more than any one of them."""
     pairs, shares = found.annotators.votes.pairs, found.shares
-    singly = likelihood.softmax(np.float32(np.log(found.columns)) + shares)
+    singly = likelihood.softmax(np.log(found.columns) + shares)
     singly *= np.where(pairs.rule, 1, found.annotators.skill[pairs.annotator])[:, None]
     independent = likelihood.softmax(found.logs + shares)
     shared = np.asfortranarray(pairs.matrix @ singly + np.float32(1e-9) * independent)
@@ -304,24 +331,6 @@ def _correlation(annotators: Annotators, posterior: np.ndarray) -> float:
     return max(float(products @ (others > 0) / (squares @ others + 1)), 0)
 
 
-def _likeliest_strength(counts: np.ndarray, means: np.ndarray, totals: np.ndarray) -> float:
-    """The weight of Dirichlet priors with these means under which the counts are likeliest.
-
-    `totals` holds the sum of each row of counts, and empty entries may be left out of those.
-    """
-    seen = counts > 1e-3
-    counts, means = counts[seen], means[seen]
-
-    def loss(log_strength: float) -> float:
-        strength = np.exp(log_strength)
-        by_row = gammaln(strength + totals) - gammaln(strength)
-        return by_row.sum() - (gammaln(counts + strength * means) - gammaln(strength * means)).sum()
-
-    ends = 0, np.log(totals.sum() + 2)
-    best = minimize_scalar(loss, bounds=ends, method="bounded", options={"xatol": 0.05})
-    return float(np.exp(best.x))
-
-
 def _chance_of_differing(
     votes: Votes, prior: Prior, logits: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
@@ -338,7 +347,7 @@ def _chance_of_differing(
         annotators = _maximise(rest, prior, logits, start).annotators
         item, who, label = votes.item[held], votes.annotator[held], votes.label[held]
         pooled = prior.estimate(evidence.tally(annotators.counts, rest.pairs.label))
-        own, shared = annotators.columns(annotators.strength(), who, label), pooled.T[label]
+        own, shared = annotators.columns(who, label), pooled.T[label]
         ratio = ((probs[item] * own).sum(1) + 1e-3) / ((probs[item] * shared).sum(1) + 1e-3)
         gains += np.bincount(who, np.log(ratio), len(gains))
     share = 0.5

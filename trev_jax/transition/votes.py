@@ -62,6 +62,12 @@ class Votes:
         cast = place[self.item[kept]], self.annotator[kept], self.label[kept]
         return type(self)(*cast, items, self.names, self.num_classes)
 
+    def rows(self, mask: np.ndarray) -> Self:
+        """`on`, but with the same `pairs`, so that what is learned of them holds for all items."""
+        some = self.on(np.flatnonzero(mask))
+        vars(some)["pairs"] = self.pairs._replace(matrix=self.pairs.matrix[mask])
+        return some
+
     def among(self, kept: np.ndarray) -> Self:
         """The votes of this mask, on the same items."""
         item, annotator, label = self.item[kept], self.annotator[kept], self.label[kept]
