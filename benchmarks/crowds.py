@@ -1,7 +1,7 @@
 """Votes, beside crowd-kit and cleanlab: docs/measurements/annotators.md has the results.
 
 python -m benchmarks.crowds --cifar DIR --real DIR
-python -m benchmarks.crowds --parts speed
+python -m benchmarks.crowds --parts rare copies speed
 """
 
 import argparse
@@ -20,6 +20,8 @@ from scipy.stats import spearmanr
 SETS = ("bird", "cf", "dog", "product", "sp", "trec", "web", "websites", "zencrowd_us")
 # Annotators are scored if the truth is known for this many of their votes.
 SCORED_VOTES = 20
+# The draws of each simulated crowd.
+SIMULATIONS = 20
 Row = list[Any]
 
 
@@ -68,18 +70,100 @@ def true_accuracy(votes: pd.DataFrame, gold: pd.Series) -> pd.Series:
 def alone(args: argparse.Namespace) -> Iterator[Row]:
     from trev_jax import consensus
 
-    yield ["Set", "Ours", "Vote", "Dawid-Skene", "Log loss: ours", "Dawid-Skene", "Rank", "Covered"]
+    accuracies = "Ours", "Claimed", "Vote", "Dawid-Skene"
+    yield ["Set", *accuracies, "Log loss: ours", "Dawid-Skene", "Rank", "Covered"]
     rows = []
     for name in args.sets:
         votes, gold = load(name, args.real)
         scores = np.array([score(way(votes), gold) for way in (ours, vote, dawid_skene)])
         truth = true_accuracy(votes, gold)
-        people = consensus(votes).annotators.loc[truth.index]
+        found = consensus(votes)
+        people = found.annotators.loc[truth.index]
+        claimed = 100 * found.labels.loc[gold.index, "label_quality"].mean()
         covered = truth.between(people["accuracy_low"], people["accuracy_high"]).mean()
         rank = spearmanr(people["accuracy"], truth)[0]
-        rows.append([*scores[:, 0], *scores[::2, 1], rank, covered])
+        rows.append([scores[0, 0], claimed, *scores[1:, 0], *scores[::2, 1], rank, covered])
         yield [name, *rows[-1]]
     yield ["Mean", *np.mean(rows, 0)]
+
+
+def models(args: argparse.Namespace) -> Iterator[Row]:
+    """Several language models' labels for the same texts."""
+    from trev_jax import consensus
+
+    yield ["Set", "Ours", "Claimed", "Vote", "Dawid-Skene", "Best model", "Near copies"]
+    for name in ("media_bias", "products"):
+        table = pd.read_csv(args.real / f"llm/{name}.csv.gz")
+        gold, wide = table["gold"], table.drop(columns=["text", "label", "gold"])
+        found, best = consensus(wide), 100 * wide.eq(gold, axis=0).mean().max()
+        peers = [score(way(_long(wide)), gold)[0] for way in (vote, dawid_skene)]
+        yield [name, *_claims(found, gold), *peers, best, (found.annotators["copy_of"] != "").sum()]
+
+
+def rare(args: argparse.Namespace) -> Iterator[Row]:
+    """2,000 items, 2% of them in the second of two classes, with five votes each at 80%."""
+    from trev_jax import consensus
+
+    yield ["Annotators", "Ours", "Found", "Bayes", "Found", "Vote", "Both targets", "Guessers"]
+    for pool in (5, 50, 200, 1000):
+        draws, guessers = [], 0
+        for rng in _simulations(args):
+            gold = (rng.random(2000) < 0.02).astype(int)
+            said = _noisy(rng, np.tile(gold[:, None], 5), 0.8, 2)
+            who = rng.random((len(gold), pool)).argsort(1)[:, :5]
+            found = consensus(_long(pd.DataFrame(said)).assign(annotator=who.ravel()))
+            guessers += (found.annotators["pattern"] == "guesses").sum()
+            # Each vote multiplies the odds by 4, so it takes four of five to outweigh 49 to 1.
+            ways = found.labels["label"].to_numpy(), said.sum(1) >= 4, said.sum(1) >= 3
+            right = [(np.mean(own == gold), np.mean(own[gold == 1])) for own in ways]
+            draws.append([*np.ravel(right)[:5], right[0][0] >= 0.985 and right[0][1] >= 0.5])
+        yield [pool, *100 * np.mean(draws, 0), guessers]
+
+
+def copies(args: argparse.Namespace) -> Iterator[Row]:
+    """2,000 items. Copies of a 64% voter, beside three independent voters who are right on 90%."""
+    from trev_jax import consensus
+
+    yield ["Copies", "Faithful", "Classes", "Missing", "Ours", "Claimed", "Worst draw", "Vote"]
+    for number, faithful, classes, missing in (
+        (4, 0.98, 2, 0.0),
+        (4, 0.95, 2, 0.0),
+        (4, 0.95, 10, 0.0),
+        (4, 0.95, 2, 0.3),
+        (40, 0.95, 2, 0.0),
+        (4, 0.9, 2, 0.0),
+    ):
+        draws = []
+        for rng in _simulations(args):
+            gold = rng.integers(classes, size=(2000, 1))
+            copied = _noisy(
+                rng, np.tile(_noisy(rng, gold, 0.64, classes), number), faithful, classes
+            )
+            wide = pd.DataFrame(np.c_[copied, _noisy(rng, np.tile(gold, 3), 0.9, classes)])
+            found = consensus(wide.mask(rng.random(wide.shape) < missing))
+            plain = 100 * (found.labels["majority_label"] == gold[:, 0]).mean()
+            draws.append([*_claims(found, gold[:, 0]), plain])
+        right, claimed, plain = np.mean(draws, 0)
+        yield [number, faithful, classes, missing, right, claimed, np.min(draws, 0)[0], plain]
+
+
+def _simulations(args: argparse.Namespace) -> Iterator[np.random.Generator]:
+    return map(np.random.default_rng, range(args.seed, args.seed + SIMULATIONS))
+
+
+def _noisy(rng: np.random.Generator, labels: np.ndarray, kept: float, classes: int) -> np.ndarray:
+    others = (labels + rng.integers(1, classes, labels.shape)) % classes
+    return np.where(rng.random(labels.shape) < kept, labels, others)
+
+
+def _long(wide: pd.DataFrame) -> pd.DataFrame:
+    return wide.stack().dropna().rename_axis(["item", "annotator"]).reset_index(name="label")
+
+
+def _claims(found: Any, gold: Any) -> Row:
+    """The accuracy of a consensus in per cent, and what it takes that to be."""
+    labels = found.labels
+    return [100 * (labels["label"] == gold).mean(), 100 * labels["label_quality"].mean()]
 
 
 def features(args: argparse.Namespace) -> Iterator[Row]:
@@ -140,8 +224,7 @@ def _with_features(
     if args.cifar:
         labels = np.load(args.cifar / "labels.npz")
         wide = pd.DataFrame({who: labels[f"random_label{who}"].astype(int) for who in (1, 2, 3)})
-        votes = wide.stack().rename_axis(["item", "annotator"]).reset_index(name="label")
-        yield "CIFAR-10N", (cases.cifar(args.cifar, len(wide)), votes, 0.001)
+        yield "CIFAR-10N", (cases.cifar(args.cifar, len(wide)), _long(wide), 0.001)
 
 
 def signed(args: argparse.Namespace) -> Iterator[Row]:
@@ -222,17 +305,18 @@ def _on_a_million(way: Callable[[pd.DataFrame], pd.DataFrame]) -> Row:
 
 
 def main(argv: list[str] | None = None) -> None:
-    parts = {part.__name__: part for part in (alone, features, signed, buying, speed)}
+    each = alone, models, rare, copies, features, signed, buying, speed
+    parts = {part.__name__: part for part in each}
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("--cifar", type=Path, help="the folder of CIFAR-10 features and labels")
-    flags.add_argument("--real", type=Path, help="the folder that holds crowds/")
+    flags.add_argument("--real", type=Path, help="the folder that holds crowds/ and llm/")
     flags.add_argument("--parts", nargs="+", choices=parts, default=parts)
     flags.add_argument("--sets", nargs="+", default=SETS)
     flags.add_argument("--seed", type=int, default=0)
     flags.add_argument("--draws", type=int, default=3)
     args = flags.parse_args(argv)
-    if not args.real and set(args.parts) != {"speed"}:
-        flags.error("all parts but speed need --real")
+    if not args.real and set(args.parts) - {"rare", "copies", "speed"}:
+        flags.error("all parts but rare, copies and speed need --real")
     warnings.simplefilter("ignore")
     for name in args.parts:
         for row in parts[name](args):

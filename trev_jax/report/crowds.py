@@ -11,6 +11,7 @@ from trev_jax.transition.consensus import Consensus
 from trev_jax.transition.votes import Votes
 
 _MOST_NAMED, _MOST_SHOWN, _NEEDIEST = 20, 100, 12
+_COPIES = "near copies"
 
 
 def files(found: Consensus) -> dict[str, str]:
@@ -28,6 +29,8 @@ def figures(found: Consensus) -> dict[str, Any]:
     labels, annotators = found.labels, found.annotators.sort_values("labels", ascending=False)
     voted = labels[labels["votes"] > 0]
     patterns = annotators[annotators["pattern"] != ""].groupby("pattern").groups
+    if (copied := annotators["copy_of"] != "").any():
+        patterns = {**patterns, _COPIES: annotators.index[copied]}
     return {
         "votes": int(labels["votes"].sum()),
         "annotators": len(annotators),
@@ -48,7 +51,11 @@ def written(votes: Votes, classes: Sequence[str]) -> list[str]:
 
 def page(found: Consensus) -> Mapping[str, Any]:
     """What the page shows: annotators with a pattern and then the worst, and the neediest items."""
-    ranked = found.annotators.assign(plain=found.annotators["pattern"] == "")
+    ranked = found.annotators.copy()
+    copied = (ranked["pattern"] == "") & (ranked["copy_of"] != "")
+    ranked.loc[copied, "pattern"] = f"{_COPIES}, in the group of"
+    ranked.loc[copied, "pattern_classes"] = ranked.loc[copied, "copy_of"]
+    ranked["plain"] = ranked["pattern"] == ""
     ranked = ranked.sort_values(["plain", "accuracy_high"], kind="stable").head(_MOST_SHOWN)
     errors = found.confusions[found.confusions["true_class"] != found.confusions["given_label"]]
     commonest = errors.sort_values("votes").groupby("annotator").tail(1).set_index("annotator")

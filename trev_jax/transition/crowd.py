@@ -1,12 +1,13 @@
 """A T for each annotator, and the consensus of their votes. See docs/how-votes-work.md.
 
-The model is Dawid and Skene's (1979): each vote is drawn through its annotator's T. The Ts have a
-hierarchical Dirichlet prior, near copies cast one vote together, and on some items all votes are
-one shared opinion. Only the columns of T that an annotator has used are ever held, so memory
-follows the votes.
+The model is Dawid and Skene's (1979): each vote is drawn through its annotator's T. Cross-validation
+chooses how freely the Ts may differ, near copies cast one vote together, and on some items all
+votes are one shared opinion. Only the columns of T that an annotator has used are ever held, so
+memory follows the votes.
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -82,28 +83,35 @@ class Annotators:
         (own, perfect), pull = self.beyond_chance, CROWD_RATE_VOTES / 2
         return ((own + pull * own.sum() / perfect.sum()) / (perfect + pull)).clip(0.01, 1)
 
+    @property
+    def crowd_rate(self) -> float:
+        """The rate of error of all votes together."""
+        return (self.sizes.sum() - self.right.sum() + 0.5) / (self.sizes.sum() + 1)
+
     @functools.cached_property
     def rates(self) -> np.ndarray:
         """Each annotator's rate of error, shrunk toward the crowd's."""
-        wrong = self.sizes - self.right
-        usual = (wrong.sum() + 0.5) / (self.sizes.sum() + 1)
-        return (wrong + CROWD_RATE_VOTES * usual) / (self.sizes + CROWD_RATE_VOTES)
+        wrong = self.sizes - self.right + CROWD_RATE_VOTES * self.crowd_rate
+        return wrong / (self.sizes + CROWD_RATE_VOTES)
 
     @functools.cached_property
     def _pattern(self) -> tuple[np.ndarray, np.ndarray]:
         """The prior's rates of error, (annotators, classes), and the targets of skilled errors."""
-        eye = np.eye(self.votes.num_classes)
-        shared = evidence.tally(self.counts, self.votes.pairs.label) + eye + 0.5 / len(eye)
+        pairs, eye = self.votes.pairs, np.eye(self.votes.num_classes)
+        weighted = self.counts * (self.skill / self.skill.max())[pairs.annotator, None]
+        shared = evidence.tally(weighted, pairs.label) + eye + 0.5 / len(eye)
         errors = (shared * (1 - eye)).sum(1)
         by_class = errors / shared.diagonal() * shared.trace() / errors.sum()
         odds = np.outer(self.rates / (1 - self.rates), by_class)
         return odds / (1 + odds), shared * (1 - eye) / errors[:, None]
 
-    def one_coin_columns(self) -> np.ndarray:
-        """`columns` if each annotator errs at one rate on all classes, and toward all alike."""
-        pairs, classes = self.votes.pairs, self.votes.num_classes
-        rates = self.rates[pairs.annotator, None]
-        return np.where(pairs.label[:, None] == range(classes), 1 - rates, rates / (classes - 1))
+    def one_rate_for_all(self) -> np.ndarray:
+        """`columns` if everyone errs at the same rate on every class, toward all others alike."""
+        return self._even_columns(self.crowd_rate)
+
+    def one_rate_each(self) -> np.ndarray:
+        """The same with a rate for each annotator: the one-coin model."""
+        return self._even_columns(self.rates[self.votes.pairs.annotator, None])
 
     def columns(
         self, annotator: np.ndarray | None = None, label: np.ndarray | None = None
@@ -130,12 +138,20 @@ class Annotators:
         whole[pairs.annotator, :, pairs.label] += self.counts
         return whole / whole.sum(2, keepdims=True)
 
+    def _even_columns(self, rates: np.ndarray | float) -> np.ndarray:
+        label, classes = self.votes.pairs.label, self.votes.num_classes
+        return np.where(label[:, None] == np.arange(classes), 1 - rates, rates / (classes - 1))
+
     def _means(self, annotator: np.ndarray, label: np.ndarray) -> np.ndarray:
         """These columns of the priors. Skill errs toward look-alikes, and its lack at random."""
         (rates, targets), skill = self._pattern, self.skill[annotator, None]
         means = rates[annotator] * (skill * targets.T[label] + (1 - skill) / (len(targets) - 1))
         means[np.arange(len(means)), label] = 1 - rates[annotator, label]
         return means
+
+
+# How freely the Ts may differ, as the way to make their columns from the counts.
+_Family = Callable[[Annotators], np.ndarray]
 
 
 class Fit(NamedTuple):
@@ -246,29 +262,22 @@ def _cross_validated(votes: Votes, prior: Prior) -> _Independent:
     Whole Ts from the plain vote suit most crowds. But the plain vote makes a rare class several
     times too large, and whole Ts can explain that as well as they can the truth.
     """
-    plain, equal = _starts(votes)
-    kinds = (plain, False), (equal, False), (equal, True)
-    half = np.random.default_rng(0).random(len(plain)) < 0.5
-    scores = np.zeros(len(kinds))
+    counts = votes.pairs.matrix @ evidence.of_checks(votes.pairs.label, votes.num_classes)
+    plain = likelihood.softmax(np.log(np.asfortranarray(counts) + 1e-9))
+    even = _maximise(votes, prior, None, plain, Annotators.one_rate_for_all).posterior
+    kinds: list[tuple[np.ndarray, _Family]] = [
+        (plain, Annotators.columns),
+        (even, Annotators.columns),
+        (even, Annotators.one_rate_each),
+        (even, Annotators.one_rate_for_all),
+    ]
+    half, scores = np.random.default_rng(0).random(len(plain)) < 0.5, np.zeros(len(kinds))
     for known in (half, ~half):
-        taught, held = votes.rows(known), votes.rows(~known)
-        for kind, (start, one_coin) in enumerate(kinds):
-            found = _maximise(taught, prior, None, np.asfortranarray(start[known]), one_coin)
+        taught, held = votes.with_same_pairs(known), votes.with_same_pairs(~known)
+        for kind, (start, family) in enumerate(kinds):
+            found = _maximise(taught, prior, None, np.asfortranarray(start[known]), family)
             scores[kind] += logsumexp(_logs(held, found.columns) + found.shares, 1).sum(dtype=float)
     return _maximise(votes, prior, None, *kinds[scores.argmax()])
-
-
-def _starts(votes: Votes) -> tuple[np.ndarray, np.ndarray]:
-    """The plain vote's shares, and the posterior if all annotators had one and the same coin."""
-    pairs, classes = votes.pairs, votes.num_classes
-    counts = np.asfortranarray(pairs.matrix @ evidence.of_checks(pairs.label, classes))
-    plain = equal = likelihood.softmax(np.log(counts + 1e-9))
-    voted = (votes.sizes > 0).astype(np.float32)
-    for _ in range(CROWD_STEPS):
-        accuracy = ((counts * equal).sum(dtype=float) + 0.5) / (counts.sum(dtype=float) + 1)
-        weight = np.float32(logit(accuracy) + np.log(classes - 1))
-        equal = likelihood.softmax(weight * counts + np.log(voted @ equal + 1))
-    return plain, equal
 
 
 def _maximise(
@@ -276,14 +285,14 @@ def _maximise(
     prior: Prior,
     logits: np.ndarray | None,
     posterior: np.ndarray,
-    one_coin: bool = False,
+    family: _Family = Annotators.columns,
 ) -> _Independent:
     """Expectation-maximisation from this posterior. Without logits it learns the class sizes."""
     pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
     allowed = np.where(prior.zeros.T[pairs.label], 1e-18, 1)
     for _ in range(CROWD_STEPS):
         annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
-        columns = annotators.one_coin_columns() if one_coin else annotators.columns()
+        columns = family(annotators)
         # A rule has one label, and its opinion lies in whether it votes at all.
         columns[pairs.rule] = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
         columns = (columns * allowed).astype(np.float32)

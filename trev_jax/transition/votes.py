@@ -62,8 +62,8 @@ class Votes:
         cast = place[self.item[kept]], self.annotator[kept], self.label[kept]
         return type(self)(*cast, items, self.names, self.num_classes)
 
-    def rows(self, mask: np.ndarray) -> Self:
-        """`on`, but with the same `pairs`, so that what is learned of them holds for all items."""
+    def with_same_pairs(self, mask: np.ndarray) -> Self:
+        """`on` the items of this mask. What is learned of their `pairs` then fits all items."""
         some = self.on(np.flatnonzero(mask))
         vars(some)["pairs"] = self.pairs._replace(matrix=self.pairs.matrix[mask])
         return some
