@@ -36,3 +36,19 @@ def best_possible(frame, size, logits=0):
         logs[item] += np.log(MATRICES[who][:, label] + 1e-12)
     odds = np.exp(logs - logs.max(1, keepdims=True))
     return odds / odds.sum(1, keepdims=True)
+
+
+def noisy(rng, labels, kept, voters=1, classes=2):
+    """(items, voters). Each keeps a label with the chance `kept`, or else gives any other."""
+    labels = np.tile(np.reshape(labels, (-1, 1)), voters)
+    others = (labels + rng.integers(1, classes, labels.shape)) % classes
+    return np.where(rng.random(labels.shape) < kept, labels, others)
+
+
+def with_copies(copies=4, classes=2, missing=0.0):
+    """Votes of near copies of a 64% voter and then of three independent 90% ones; and the truth."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(classes, size=1000)
+    copied = noisy(rng, noisy(rng, truth, 0.64, 1, classes), 0.96, copies, classes)
+    wide = np.c_[copied, noisy(rng, truth, 0.9, 3, classes)]
+    return np.where(rng.random(wide.shape) < missing, np.nan, wide), truth

@@ -65,6 +65,15 @@ def test_votes_alone_with_an_audit(capsys):
     assert "no model" in refused("fit votes.csv --item item --workdir one", capsys)
 
 
+def test_near_copies_are_named(capsys):
+    wide = pd.DataFrame(crowds.with_copies()[0], columns=list("abcdxyz"))
+    wide.to_csv("wide.csv", index_label="item")
+    trev("check wide.csv --item item --workdir one")
+    assert "Near copies: a, b, c, d\n" in capsys.readouterr().out
+    assert rows("one/annotators.csv")["copy_of"].tolist() == [*"aaaa", "", "", ""]
+    assert Path("one/report.html").read_text("utf-8").count("near copies, in the group of") == 4
+
+
 def test_a_model_from_votes_beside_a_table(capsys):
     trev("fit table.csv --votes votes.csv --model linear --workdir one")
     WIDE.to_csv("wide.csv", index=False)

@@ -12,7 +12,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from trev_jax import TRevisionClassifier, consensus, estimate_noise
-from trev_jax.transition import crowd, tuned
+from trev_jax.transition import crowd
 
 X, TRUTH = crowds.blobs()
 VOTES = crowds.votes(TRUTH)
@@ -32,25 +32,24 @@ def test_the_consensus_is_nearly_as_good_as_the_true_matrices_allow():
     assert np.abs(FOUND.transitions - true).mean() < 0.05
 
 
-def test_without_its_priors_it_is_dawid_and_skene(monkeypatch):
-    monkeypatch.setattr(tuned, "CROWD_STRENGTH", 1e-9)
-    monkeypatch.setattr(tuned, "CROWD_HEDGE", 0.0)
-    monkeypatch.setattr(tuned, "RULE_VOTES", np.inf)
-    said = np.zeros((900, 9, 3))
-    said[VOTES["item"], pd.factorize(VOTES["annotator"])[0], VOTES["label"]] = 1
-    posterior = said.sum(1) / 4
-    for _ in range(3 * tuned.CROWD_STEPS_A_VOTE):
-        counts = np.einsum("ni,naj->aij", posterior, said) + 1e-12
+def test_with_many_independent_votes_it_is_dawid_and_skene():
+    habits = {name: crowds.MATRICES[name] for name in ("fair0", "fair1", "fair2", "swapper")}
+    frame = crowds.votes(crowds.blobs(20_000)[1], matrices=habits)
+    said = np.zeros((20_000, 4, 3))
+    said[frame["item"], pd.factorize(frame["annotator"])[0], frame["label"]] = 1
+    posterior = said.mean(1)
+    for _ in range(100):
+        counts = np.einsum("ni,naj->aij", posterior, said)
         logs = np.einsum("naj,aij->ni", said, np.log(counts / counts.sum(2, keepdims=True)))
-        posterior = softmax(logs + np.log(posterior.sum(0) + 1), axis=1)
-    np.testing.assert_allclose(consensus(VOTES).probabilities, posterior, atol=2e-3)
+        posterior = softmax(logs + np.log(posterior.sum(0)), axis=1)
+    np.testing.assert_allclose(consensus(frame).probabilities, posterior, atol=0.02)
 
 
 def test_the_columns_that_are_held_are_those_of_the_whole_matrices():
     model = FOUND._model
     pairs = model.votes.pairs
     whole = FOUND.transitions[pairs.annotator, :, pairs.label]
-    np.testing.assert_allclose(whole, model.columns(model.strength()), atol=1e-5)
+    np.testing.assert_allclose(whole, model.columns(), atol=1e-5)
     assert isinstance(model, crowd.Annotators) and len(pairs.label) == 25
 
 

@@ -217,7 +217,7 @@ def near_copies(votes: Votes, posterior: np.ndarray) -> np.ndarray:
     """Each annotator's group, as the number of its first member. Most are alone in theirs."""
     compared = copies.Comparisons.of(votes)
     close = compared.kappa().low > COPY_KAPPA
-    return compared.groups(close & _dependent(compared, posterior))
+    return compared.groups(close & _dependent(compared, posterior) if close.any() else close)
 
 
 def _dependent(compared: copies.Comparisons, posterior: np.ndarray) -> np.ndarray:
