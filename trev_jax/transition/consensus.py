@@ -15,7 +15,7 @@ from trev_jax.transition.votes import Votes
 
 GUESSES, ONE_LABEL, SWAPS = "guesses", "gives one label", "swaps two classes"
 # What two of those words mean: an informedness below this, and this share of the votes.
-_LITTLE_SKILL, _NEARLY_ALL = 0.25, 0.95
+_LITTLE_SKILL, _NEARLY_ALL = 0.2, 0.95
 _MOST_ENTRIES = 250_000_000
 
 

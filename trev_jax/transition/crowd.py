@@ -1,9 +1,9 @@
 """A T for each annotator, and the consensus of their votes. See docs/how-votes-work.md.
 
-The model is Dawid and Skene's (1979): each vote is drawn through its annotator's T. Cross-validation
-chooses how freely the Ts may differ, near copies cast one vote together, and on some items all
-votes are one shared opinion. Only the columns of T that an annotator has used are ever held, so
-memory follows the votes.
+The model is Dawid and Skene's (1979): each vote is drawn through its annotator's T. How freely the
+Ts may differ is cross-validated, near copies cast one vote together, and on some items all votes
+are one shared opinion. Only the columns of T that an annotator has used are ever held, so memory
+follows the votes.
 """
 
 import functools
@@ -329,7 +329,7 @@ def _with_shared_opinions(found: _Independent, logits: np.ndarray | None) -> Fit
 
 
 def _correlation(annotators: Annotators, posterior: np.ndarray) -> float:
-    """The intraclass correlation of being right, between two votes on an item. At least 0."""
+    """The correlation between two votes on an item of being right, less one standard error."""
     votes, pairs = annotators.votes, annotators.votes.pairs
     hits = evidence.of_checks(pairs.label, votes.num_classes)
     recall = pairs.of_annotator @ (annotators.counts * hits) / (annotators.totals + 1e-9)
@@ -337,7 +337,8 @@ def _correlation(annotators: Annotators, posterior: np.ndarray) -> float:
     squares = (posterior * (pairs.matrix @ residuals**2)).sum(1, dtype=float)
     products = (posterior * (pairs.matrix @ residuals) ** 2).sum(1, dtype=float) - squares
     others = np.maximum(votes.opinions - 1, 0)
-    return max(float(products @ (others > 0) / (squares @ others + 1)), 0)
+    products *= others > 0
+    return max(float((products.sum() - np.linalg.norm(products)) / (squares @ others + 1)), 0)
 
 
 def _chance_of_differing(
