@@ -104,7 +104,7 @@ def rare(args: argparse.Namespace) -> Iterator[Row]:
     """2,000 items, 2% of them in the second of two classes, with five votes each at 80%."""
     from trev_jax import consensus
 
-    yield ["Annotators", "Ours", "Found", "Bayes", "Found", "Vote", "Both targets", "Guessers"]
+    yield ["Annotators", "Ours", "Found", "Bayes' rule", "Found", "Vote", "Found", "Guessers"]
     for pool in (5, 50, 200, 1000):
         draws, guessers = [], 0
         for rng in _simulations(args):
@@ -115,9 +115,9 @@ def rare(args: argparse.Namespace) -> Iterator[Row]:
             guessers += (found.annotators["pattern"] == "guesses").sum()
             # Each vote multiplies the odds by 4, so it takes four of five to outweigh 49 to 1.
             ways = found.labels["label"].to_numpy(), said.sum(1) >= 4, said.sum(1) >= 3
-            right = [(np.mean(own == gold), np.mean(own[gold == 1])) for own in ways]
-            draws.append([*np.ravel(right)[:5], right[0][0] >= 0.985 and right[0][1] >= 0.5])
+            draws.append(np.ravel([(np.mean(own == gold), own[gold == 1].mean()) for own in ways]))
         yield [pool, *100 * np.mean(draws, 0), guessers]
+        yield [f"{pool}, at worst", *100 * np.min(draws, 0), ""]
 
 
 def copies(args: argparse.Namespace) -> Iterator[Row]:
