@@ -26,7 +26,8 @@ CROWD_STEPS = 20
 CROWD_RATE_VOTES = 4.0
 # Near copies surely have at least this kappa. Below it, merely good annotators chain into groups.
 COPY_KAPPA = 0.6
-# Two annotators are dependent above this kappa within the true classes. Hard items alone give less.
+# Two annotators are dependent above this kappa within the true classes. Lower, and hard items would
+# make experts pass for copies; higher, and copies could outvote annotators who are right on 80%.
 DEPENDENT_KAPPA = 0.3
 # The odds that an item's votes are one shared opinion, per unit of correlation between errors. Far
 # above 1, since most shared errors end up in the consensus, where they do not show as errors.
