@@ -1,25 +1,40 @@
 """A T for each annotator, and the consensus of their votes. See docs/how-votes-work.md.
 
-The model is Dawid and Skene's (1979): each vote is drawn through its annotator's T. Each T has a
-Dirichlet prior around the crowd's pattern of confusions, at that annotator's own rate of error.
-Only the columns of T that an annotator has used are ever held, so memory follows the votes.
+The model is Dawid and Skene's (1979): each vote is drawn through its annotator's T. How freely the
+Ts may differ is cross-validated, near copies cast one vote together, and on some items all votes
+are one shared opinion. Only the columns of T that an annotator has used are ever held, so memory
+follows the votes.
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize_scalar
-from scipy.special import expit, gammaln, logit
+from scipy.special import expit, logit, logsumexp
 
-from trev_jax.transition import calibration, evidence, likelihood, tuned
+from trev_jax.transition import calibration, copies, evidence, likelihood
 from trev_jax.transition.priors import Prior
 from trev_jax.transition.votes import Votes
 
-# The strength of the prior is chosen anew after this many steps, from about this many counts.
-_STEPS_A_SEARCH, _SEARCHED_COUNTS = 10, 40_000
+# The steps of EM. Where few votes leave many Ts equally likely, more steps only drift among them.
+CROWD_STEPS = 20
+# The votes that the crowd's rate of error counts for in an annotator's own. Few, so that a
+# spammer shows within a handful of votes.
+CROWD_RATE_VOTES = 4.0
+# Near copies surely have at least this kappa. Below it, merely good annotators chain into groups.
+COPY_KAPPA = 0.6
+# Two annotators are dependent above this kappa within the true classes. Lower, and hard items would
+# make experts pass for copies; higher, and copies could outvote annotators who are right on 80%.
+DEPENDENT_KAPPA = 0.3
+# The odds that an item's votes are one shared opinion, per unit of correlation between errors. Far
+# above 1, since most shared errors end up in the consensus, where they do not show as errors.
+SHARED_ODDS = 15.0
+
+# Limits of cost: the refits that look for copies, and the folds that test who differs.
+_MOST_MERGERS, _FOLDS = 6, 4
 
 
 @dataclass(frozen=True)
@@ -41,7 +56,7 @@ class Annotators:
         counts = (votes.pairs.matrix.T @ posterior.astype(np.float32, copy=False)).astype(float)
         return cls(votes, counts, votes.pairs.of_annotator @ counts)
 
-    @property
+    @functools.cached_property
     def sizes(self) -> np.ndarray:
         """Each annotator's number of votes, to divide by. Dropping items can leave one none."""
         return np.maximum(self.totals.sum(1), 1e-9)
@@ -53,55 +68,59 @@ class Annotators:
         return pairs.of_annotator @ self.counts[np.arange(len(pairs.label)), pairs.label]
 
     @functools.cached_property
-    def lucky(self) -> np.ndarray:
-        """The same if they dealt out their labels at random."""
+    def beyond_chance(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many more votes are right than if shuffled: their own, and a perfect annotator's.
+
+        The ratio is Youden's informedness. Unlike kappa, it does not fall when a class is rare.
+        """
         pairs = self.votes.pairs
-        met = self.counts.sum(1) * self.totals[pairs.annotator, pairs.label]
-        return pairs.of_annotator @ met / self.sizes
+        met = pairs.of_annotator @ (self.counts.sum(1) * self.totals[pairs.annotator, pairs.label])
+        perfect = self.sizes - (self.totals**2).sum(1) / self.sizes
+        return self.right - met / self.sizes, np.maximum(perfect, 1e-9)
 
     @functools.cached_property
     def skill(self) -> np.ndarray:
-        """Each annotator's Cohen's kappa with the true class, shrunk toward the crowd's."""
-        gain, room = self.right - self.lucky, self.totals.sum(1) - self.lucky
-        pull = tuned.CROWD_RATE_VOTES / 2
-        return ((gain + pull * gain.sum() / max(room.sum(), 1e-9)) / (room + pull)).clip(0.01, 1)
+        """Each annotator's informedness, shrunk toward the crowd's."""
+        (own, perfect), pull = self.beyond_chance, CROWD_RATE_VOTES / 2
+        return ((own + pull * own.sum() / perfect.sum()) / (perfect + pull)).clip(0.01, 1)
+
+    @property
+    def crowd_rate(self) -> float:
+        """The rate of error of all votes together."""
+        return (self.sizes.sum() - self.right.sum() + 0.5) / (self.sizes.sum() + 1)
+
+    @functools.cached_property
+    def rates(self) -> np.ndarray:
+        """Each annotator's rate of error, shrunk toward the crowd's."""
+        wrong = self.sizes - self.right + CROWD_RATE_VOTES * self.crowd_rate
+        return wrong / (self.sizes + CROWD_RATE_VOTES)
 
     @functools.cached_property
     def _pattern(self) -> tuple[np.ndarray, np.ndarray]:
         """The prior's rates of error, (annotators, classes), and the targets of skilled errors."""
-        pairs, eye, pull = self.votes.pairs, np.eye(self.votes.num_classes), tuned.CROWD_RATE_VOTES
+        pairs, eye = self.votes.pairs, np.eye(self.votes.num_classes)
         weighted = self.counts * (self.skill / self.skill.max())[pairs.annotator, None]
         shared = evidence.tally(weighted, pairs.label) + eye + 0.5 / len(eye)
-        errors, sizes = (shared * (1 - eye)).sum(1), self.totals.sum(1)
-        usual = (sizes.sum() - self.right.sum() + 0.5) / (sizes.sum() + 1)
-        own = (sizes - self.right + pull * usual) / (sizes + pull)
+        errors = (shared * (1 - eye)).sum(1)
         by_class = errors / shared.diagonal() * shared.trace() / errors.sum()
-        odds = np.outer(own / (1 - own), by_class)
+        odds = np.outer(self.rates / (1 - self.rates), by_class)
         return odds / (1 + odds), shared * (1 - eye) / errors[:, None]
 
-    def strength(self) -> float:
-        """The prior's weight in votes a true class, from the weight that is likeliest."""
-        step = 1 + self.counts.size // _SEARCHED_COUNTS
-        pairs, totals = self.votes.pairs, self.totals[::step]
-        chosen = pairs.annotator % step == 0
-        counts, means = (
-            self.counts[chosen],
-            self._means(pairs.annotator[chosen], pairs.label[chosen]),
-        )
+    def one_rate_for_all(self) -> np.ndarray:
+        """`columns` if everyone errs at the same rate on every class, toward all others alike."""
+        return self._even_columns(self.crowd_rate)
 
-        def surprise(log_strength: float) -> float:
-            own = np.exp(log_strength)
-            by_row = gammaln(own + totals) - gammaln(own)
-            return by_row.sum() - (gammaln(counts + own * means) - gammaln(own * means)).sum()
-
-        ends = 0, np.log(tuned.CROWD_STRONGEST * self.votes.num_classes)
-        best = minimize_scalar(surprise, bounds=ends, method="bounded", options={"xatol": 0.05})
-        return tuned.CROWD_STRENGTH * float(np.exp(best.x))
+    def one_rate_each(self) -> np.ndarray:
+        """The same with a rate for each annotator: the one-coin model."""
+        return self._even_columns(self.rates[self.votes.pairs.annotator, None])
 
     def columns(
-        self, strength: float, annotator: np.ndarray | None = None, label: np.ndarray | None = None
+        self, annotator: np.ndarray | None = None, label: np.ndarray | None = None
     ) -> np.ndarray:
-        """The columns of these labels in these annotators' Ts. By default those of the pairs."""
+        """The columns of these labels in these annotators' Ts. By default those of the pairs.
+
+        The prior weighs one vote an entry, as in Laplace's rule of succession.
+        """
         pairs, counts, classes = self.votes.pairs, self.counts, self.votes.num_classes
         if annotator is None or label is None:
             annotator, label = pairs.annotator, pairs.label
@@ -110,15 +129,19 @@ class Annotators:
             places = known.get_indexer(annotator * classes + label)
             counts = counts[places] * (places >= 0)[:, None]
         means = self._means(annotator, label)
-        return (counts + strength * means) / (self.totals[annotator] + strength)
+        return (counts + classes * means) / (self.totals[annotator] + classes)
 
     def transitions(self) -> np.ndarray:
         """Every annotator's whole T, (annotators, classes, classes)."""
-        pairs, strength, (people, classes) = self.votes.pairs, self.strength(), self.totals.shape
+        pairs, (people, classes) = self.votes.pairs, self.totals.shape
         every = np.divmod(np.arange(people * classes), classes)
-        whole = strength * self._means(*every).reshape(people, classes, classes).swapaxes(1, 2)
+        whole = classes * self._means(*every).reshape(people, classes, classes).swapaxes(1, 2)
         whole[pairs.annotator, :, pairs.label] += self.counts
         return whole / whole.sum(2, keepdims=True)
+
+    def _even_columns(self, rates: np.ndarray | float) -> np.ndarray:
+        label, classes = self.votes.pairs.label, self.votes.num_classes
+        return np.where(label[:, None] == np.arange(classes), 1 - rates, rates / (classes - 1))
 
     def _means(self, annotator: np.ndarray, label: np.ndarray) -> np.ndarray:
         """These columns of the priors. Skill errs toward look-alikes, and its lack at random."""
@@ -126,6 +149,10 @@ class Annotators:
         means = rates[annotator] * (skill * targets.T[label] + (1 - skill) / (len(targets) - 1))
         means[np.arange(len(means)), label] = 1 - rates[annotator, label]
         return means
+
+
+# How freely the Ts may differ, as the way to make their columns from the counts.
+_Family = Callable[[Annotators], np.ndarray]
 
 
 class Fit(NamedTuple):
@@ -136,10 +163,27 @@ class Fit(NamedTuple):
     posterior: np.ndarray
 
 
+class _Independent(NamedTuple):
+    """The model's fit as long as the votes are taken to be independent.
+
+    Attributes:
+      annotators: The counts of the last step.
+      columns: (pairs, classes), the chance of each vote under each true class.
+      shares: (classes,), the logarithm of the classes' shares.
+      logs: (items, classes), that of the evidence.
+      posterior: (items, classes).
+    """
+
+    annotators: Annotators
+    columns: np.ndarray
+    shares: np.ndarray
+    logs: np.ndarray
+    posterior: np.ndarray
+
+
 def fit(votes: Votes, prior: Prior) -> Fit:
     """Finds every annotator's T and the true classes together, from the votes alone."""
-    start = _weighted_vote(votes, np.ones(len(votes.names)), 1e-9)
-    return _fit(votes, prior, None, start)
+    return _with_shared_opinions(_without_copies(votes, prior), None)
 
 
 def with_overlap(votes: Votes, prior: Prior, logits: np.ndarray, alone: Fit) -> Fit:
@@ -147,7 +191,9 @@ def with_overlap(votes: Votes, prior: Prior, logits: np.ndarray, alone: Fit) -> 
 
     The logits are best made out of fold, and are calibrated against the votes.
     """
-    return _fit(votes, prior, calibration.against(logits, alone.evidence), alone.posterior)
+    logits = calibration.against(logits, alone.evidence)
+    votes = copies.merged(votes, near_copies(votes, alone.posterior))
+    return _with_shared_opinions(_maximise(votes, prior, logits, alone.posterior), logits)
 
 
 def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.ndarray) -> Fit:
@@ -162,59 +208,138 @@ def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.nd
         own = np.maximum(own, votes.pairs.matrix @ np.float32(differs)).clip(0, 1)
     posterior = start
     if own.any():
-        posterior = start + own[:, None] * (_fit(votes, prior, logits, start).posterior - start)
+        found = _with_shared_opinions(_maximise(votes, prior, logits, start), logits)
+        posterior = start + own[:, None] * (found.posterior - start)
     logs = np.log(np.maximum(posterior, 1e-30)) - np.log(likelihood.softmax(logits))
     return Fit(logits, likelihood.softmax(logs).astype(np.float32), posterior)
 
 
-def _fit(votes: Votes, prior: Prior, logits: np.ndarray | None, start: np.ndarray) -> Fit:
-    weight = 0.0 if logits is None else _explained(logits)
-    # With few votes an item and weak features many Ts explain them alike, and EM drifts.
-    beyond_one = votes.opinions.sum() / (votes.sizes > 0).sum() - 1
-    few = min(tuned.CROWD_STEPS, tuned.CROWD_STEPS_A_VOTE * max(beyond_one, 1))
-    steps = round(few + weight * (tuned.CROWD_STEPS - few))
-    annotators, logs, shares = _maximise(votes, prior, logits, start, steps)
+def near_copies(votes: Votes, posterior: np.ndarray) -> np.ndarray:
+    """Each annotator's group, as the number of its first member. Most are alone in theirs."""
+    compared = copies.Comparisons.of(votes)
+    close = compared.kappa().low > COPY_KAPPA
+    return compared.groups(close & _dependent(compared, posterior) if close.any() else close)
 
-    # People err together, which the model denies. So it is hedged with its plainest rival, and
-    # the better the features are, the less further votes count against them.
-    further = _effective_votes(votes, annotators.skill)[:, None] - 1
-    hedge = np.float32(tuned.CROWD_HEDGE * (1 - weight)) * further / (1 + further)
-    alone = likelihood.softmax(logs + shares)
-    alone += hedge * (_weighted_vote(votes, annotators.skill, 0.1 * alone) - alone)
-    worth = 1 / (1 + np.float32(tuned.CROWD_CORRELATION * weight**2) * further)
-    known = likelihood.softmax(worth * (np.log(alone) - shares))
+
+def _dependent(compared: copies.Comparisons, posterior: np.ndarray) -> np.ndarray:
+    """The mask of the pairs of annotators who agree far more than the true classes explain."""
+    kappa = compared.kappa(posterior.argmax(1))
+    return (kappa.value > DEPENDENT_KAPPA) & (kappa.low > 0)
+
+
+def _without_copies(votes: Votes, prior: Prior) -> _Independent:
+    """The fit in which each group of near copies casts one vote.
+
+    Copies who outvote the others pass for the truth, and then it is the others who seem to depend
+    on each other. So while any pair does, the closest pairs are merged on trial, dependent or not.
+    """
+
+    def fitted(groups: np.ndarray) -> _Independent:
+        return _cross_validated(copies.merged(votes, groups), prior)
+
+    compared, groups = copies.Comparisons.of(votes), np.arange(len(votes.names))
+    kappa, found = compared.kappa(), fitted(groups)
+    close = kappa.low > COPY_KAPPA
+    if not close.any():
+        return found
+    dependent = _dependent(compared, found.posterior)
+    for _ in range(_MOST_MERGERS):
+        apart = np.not_equal(*groups[compared.annotators])
+        level = kappa.low.max(where=apart & dependent, initial=-np.inf)
+        closer = apart & close & (kappa.low > level)
+        joining = closer if closer.any() else apart & close & dependent & (kappa.value >= level)
+        if not ((apart & dependent).any() and joining.any()):
+            break
+        groups = compared.groups(~apart | joining)
+        found = fitted(groups)
+        dependent = _dependent(compared, found.posterior)
+    confirmed = compared.groups(close & dependent)
+    return found if np.array_equal(confirmed, groups) else fitted(confirmed)
+
+
+def _cross_validated(votes: Votes, prior: Prior) -> _Independent:
+    """The fit whose kind best predicts the votes on half of the items from the other half.
+
+    Whole Ts from the plain vote suit most crowds. But the plain vote makes a rare class several
+    times too large, and whole Ts can explain that as well as they can the truth.
+    """
+    counts = votes.pairs.matrix @ evidence.of_checks(votes.pairs.label, votes.num_classes)
+    plain = likelihood.softmax(np.log(np.asfortranarray(counts) + 1e-9))
+    even = _maximise(votes, prior, None, plain, Annotators.one_rate_for_all).posterior
+    kinds: list[tuple[np.ndarray, _Family]] = [
+        (plain, Annotators.columns),
+        (even, Annotators.columns),
+        (even, Annotators.one_rate_each),
+        (even, Annotators.one_rate_for_all),
+    ]
+    half, scores = np.random.default_rng(0).random(len(plain)) < 0.5, np.zeros(len(kinds))
+    for known in (half, ~half):
+        taught, held = votes.with_same_pairs(known), votes.with_same_pairs(~known)
+        for kind, (start, family) in enumerate(kinds):
+            found = _maximise(taught, prior, None, np.asfortranarray(start[known]), family)
+            scores[kind] += logsumexp(_logs(held, found.columns) + found.shares, 1).sum(dtype=float)
+    return _maximise(votes, prior, None, *kinds[scores.argmax()])
+
+
+def _maximise(
+    votes: Votes,
+    prior: Prior,
+    logits: np.ndarray | None,
+    posterior: np.ndarray,
+    family: _Family = Annotators.columns,
+) -> _Independent:
+    """Expectation-maximisation from this posterior. Without logits it learns the class sizes."""
+    pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
+    allowed = np.where(prior.zeros.T[pairs.label], 1e-18, 1)
+    for _ in range(CROWD_STEPS):
+        annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
+        columns = family(annotators)
+        # A rule has one label, and its opinion lies in whether it votes at all.
+        columns[pairs.rule] = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
+        columns = (columns * allowed).astype(np.float32)
+        logs, shares = _logs(votes, columns), np.log(sizes / sizes.sum(), dtype=np.float32)
+        posterior = likelihood.softmax(logs + (shares if logits is None else logits))
+    return _Independent(annotators, columns, shares, logs, posterior)
+
+
+def _logs(votes: Votes, columns: np.ndarray) -> np.ndarray:
+    """The log-likelihood of each item's votes under each class, with the silence of rules."""
+    pairs = votes.pairs
+    cast, silent = np.log(columns), np.log1p(-columns[pairs.rule])
+    cast[pairs.rule] -= silent
+    logs = np.asfortranarray(pairs.matrix @ cast)
+    if pairs.rule.any():
+        logs[votes.sizes > 0] += silent.sum(0)
+    return logs
+
+
+def _with_shared_opinions(found: _Independent, logits: np.ndarray | None) -> Fit:
+    """Allows that an item's votes may be one opinion, and so say no more than any one of them."""
+    pairs, shares = found.annotators.votes.pairs, found.shares
+    singly = likelihood.softmax(np.log(found.columns) + shares)
+    singly *= np.where(pairs.rule, 1, found.annotators.skill[pairs.annotator])[:, None]
+    independent = likelihood.softmax(found.logs + shares)
+    shared = np.asfortranarray(pairs.matrix @ singly + np.float32(1e-9) * independent)
+    shared /= shared.sum(1, keepdims=True)
+    odds = SHARED_ODDS * _correlation(found.annotators, found.posterior)
+    alone = independent + np.float32(odds / (1 + odds)) * (shared - independent)
+    known = likelihood.softmax(np.log(alone) - shares)
     if logits is None:
         return Fit(np.broadcast_to(shares, known.shape), known, alone)
     return Fit(logits, known, evidence.posterior(likelihood.softmax(logits), known))
 
 
-def _maximise(
-    votes: Votes, prior: Prior, logits: np.ndarray | None, posterior: np.ndarray, steps: int
-) -> tuple[Annotators, np.ndarray, np.ndarray]:
-    """The steps of EM. The arrays are the logarithms of the evidence and of the class sizes."""
-    pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
-    ruled_out = np.float32(40) * prior.zeros.T[pairs.label]
-    for step in range(steps):
-        annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
-        if step % _STEPS_A_SEARCH == 0 or step == 2:
-            strength = annotators.strength()
-        columns = np.log(annotators.columns(strength), dtype="f4")
-        # A rule has one label, and its opinion lies in whether it votes at all.
-        fires = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
-        columns[pairs.rule] = np.log(fires / (1 - fires))
-        logs = np.asfortranarray(pairs.matrix @ (columns - ruled_out))
-        if pairs.rule.any():
-            logs += voted[:, None] * np.log(1 - fires, dtype="f4").sum(0)
-        shares = np.log(sizes, dtype="f4")
-        posterior = likelihood.softmax(logs + (shares if logits is None else logits))
-    return annotators, logs, shares
-
-
-def _explained(logits: np.ndarray) -> float:
-    """The share of the classes' variance that calibrated logits explain, from 0 to 1."""
-    probs = likelihood.softmax(logits)
-    shares = probs.mean(0, dtype=float)
-    return float(probs.var(0, dtype=float).sum() / max(1 - shares @ shares, 1e-9))
+def _correlation(annotators: Annotators, posterior: np.ndarray) -> float:
+    """The correlation between two votes on an item of being right, less one standard error."""
+    votes, pairs = annotators.votes, annotators.votes.pairs
+    hits = evidence.of_checks(pairs.label, votes.num_classes)
+    recall = pairs.of_annotator @ (annotators.counts * hits) / (annotators.totals + 1e-9)
+    residuals = np.float32(hits - recall[pairs.annotator])
+    squares = (posterior * (pairs.matrix @ residuals**2)).sum(1, dtype=float)
+    products = (posterior * (pairs.matrix @ residuals) ** 2).sum(1, dtype=float) - squares
+    others = np.maximum(votes.opinions - 1, 0)
+    products *= others > 0
+    return max(float((products.sum() - np.linalg.norm(products)) / (squares @ others + 1)), 0)
 
 
 def _chance_of_differing(
@@ -225,32 +350,19 @@ def _chance_of_differing(
     The evidence is the likelihood of held-out votes. How many differ is learned from all of them.
     """
     probs, gains = likelihood.softmax(logits), np.zeros(len(votes.names))
-    fold = np.random.default_rng(0).integers(tuned.CROWD_FOLDS, size=len(votes.item))
-    for held in (fold == number for number in range(tuned.CROWD_FOLDS)):
+    fold = np.random.default_rng(0).integers(_FOLDS, size=len(votes.item))
+    for held in (fold == number for number in range(_FOLDS)):
         if held.all():
             continue
         rest = votes.among(~held)
-        annotators = _maximise(rest, prior, logits, start, _STEPS_A_SEARCH)[0]
+        annotators = _maximise(rest, prior, logits, start).annotators
         item, who, label = votes.item[held], votes.annotator[held], votes.label[held]
         pooled = prior.estimate(evidence.tally(annotators.counts, rest.pairs.label))
-        own, shared = annotators.columns(annotators.strength(), who, label), pooled.T[label]
+        own, shared = annotators.columns(who, label), pooled.T[label]
         ratio = ((probs[item] * own).sum(1) + 1e-3) / ((probs[item] * shared).sum(1) + 1e-3)
         gains += np.bincount(who, np.log(ratio), len(gains))
     share = 0.5
     for _ in range(100):
         chances = expit(gains + logit(share))
-        share = max(chances.sum() / (len(gains) + tuned.CROWD_ALIKE), 1e-9)
+        share = max(chances.sum() / (len(gains) + 1), 1e-9)
     return np.where(chances > 0.01, chances, 0)
-
-
-def _effective_votes(votes: Votes, skill: np.ndarray) -> np.ndarray:
-    """Each item's number of votes, where a guesser's adds next to nothing: Kish's sample size."""
-    matrix, weights = votes.pairs.matrix, skill.astype(np.float32)[votes.pairs.annotator]
-    return np.maximum((matrix @ weights) ** 2 / (matrix @ weights**2 + np.float32(1e-9)), 1)
-
-
-def _weighted_vote(votes: Votes, weights: np.ndarray, floor: np.ndarray | float) -> np.ndarray:
-    pairs = votes.pairs
-    ballots = evidence.of_checks(pairs.label, votes.num_classes) * weights[pairs.annotator, None]
-    sums = np.asfortranarray(pairs.matrix @ ballots.astype(np.float32) + floor)
-    return sums / sums.sum(1, keepdims=True)
