@@ -34,11 +34,21 @@ METHODS = ("auto", "linear", "cleanlab", *PAPER, *ON_PROBABILITIES)
 
 
 class Outcome(NamedTuple):
-    """What a method found. Those that take probabilities have no classifier."""
+    """What a method found. Those that take probabilities have no classifier.
+
+    `quality` ranks the labels, worst first, and `share_range` is that of the wrong ones.
+    """
 
     transition: np.ndarray
     flagged: Any
     predict: Callable[[Any], np.ndarray] | None = None
+    quality: Any = None
+    share_range: tuple[float, float] | None = None
+
+    @classmethod
+    def of(cls, model: TRevisionClassifier, predict: Callable[[Any], np.ndarray]) -> "Outcome":
+        flagged, quality = (model.label_issues_[key] for key in ("is_label_issue", "label_quality"))
+        return cls(model.transition_, flagged, predict, quality, model.wrong_share_range_)
 
 
 def peer(name: str, case: cases.Case, seed: int) -> tuple[Any, Any]:
@@ -69,12 +79,13 @@ def out_of_fold(name: str, case: cases.Case, seed: int) -> np.ndarray:
 def on_probabilities(method: str, labels: np.ndarray, probs: np.ndarray) -> Outcome:
     if method == "estimate_noise":
         found = estimate_noise(labels, probs)
-        return Outcome(found.transition, found.label_issues["is_label_issue"])
+        flagged, quality = (found.label_issues[key] for key in ("is_label_issue", "label_quality"))
+        return Outcome(found.transition, flagged, None, quality, found.wrong_share_range)
     from cleanlab import count, filter
 
     _, matrix, _, joint = count.estimate_py_and_noise_matrices_from_probabilities(labels, probs)
     flagged = filter.find_label_issues(labels, probs, confident_joint=joint, n_jobs=1)
-    return Outcome(matrix.T, flagged)
+    return Outcome(matrix.T, flagged, None, probs[np.arange(len(labels)), labels])
 
 
 def on_features(method: str, name: str, case: cases.Case, seed: int) -> Outcome:
@@ -83,29 +94,40 @@ def on_features(method: str, name: str, case: cases.Case, seed: int) -> Outcome:
     if method not in ("cleanlab", "own"):
         chosen = ("linear", "auto") if method == "linear" else ("auto", method)
         model = TRevisionClassifier(*chosen, seed).fit(inputs, labels)
-        return Outcome(model.transition_, model.label_issues_["is_label_issue"], model.predict)
+        return Outcome.of(model, model.predict)
     prepare, classifier = peer(name, case, seed)
+
+    def predict(new: Any) -> np.ndarray:
+        return model.predict(prepare.transform(new))
+
     if method == "own":
         model = TRevisionClassifier(classifier, random_state=seed)
-        model.fit(prepare.transform(inputs), labels)
-        found = model.transition_, model.label_issues_["is_label_issue"]
-    else:
-        from cleanlab.classification import CleanLearning
+        return Outcome.of(model.fit(prepare.transform(inputs), labels), predict)
+    from cleanlab.classification import CleanLearning
 
-        model = CleanLearning(classifier, seed=seed, find_label_issues_kwargs={"n_jobs": 1})
-        model.fit(prepare.transform(inputs), labels)
-        found = model.noise_matrix.T, model.label_issues_mask
-    return Outcome(*found, lambda x: model.predict(prepare.transform(x)))
+    model = CleanLearning(classifier, seed=seed, find_label_issues_kwargs={"n_jobs": 1})
+    model.fit(prepare.transform(inputs), labels)
+    quality = model.label_issues_df["label_quality"]
+    return Outcome(model.noise_matrix.T, model.label_issues_mask, predict, quality)
 
 
 def figures(case: cases.Case, outcome: Outcome) -> np.ndarray:
     """Accuracy in per cent, error of T, F1 of the flags, and the share flagged; NaN for none."""
     split, flagged = case.split, np.asarray(outcome.flagged)
     wrong, accuracy = case.labels != split.truth, np.nan
-    if outcome.predict:
+    if outcome.predict and len(split.test_truth):
         accuracy = 100 * (outcome.predict(split.test_inputs) == split.test_truth).mean()
     error = noise.error(case.confusion, outcome.transition)
     return np.array([accuracy, error, f1(flagged, wrong), flagged.mean()])
+
+
+def ranking_and_range(wrong: np.ndarray, outcome: Outcome) -> list[float]:
+    """The ranking's average precision, the range's ends, and 1 if it holds the truth."""
+    precision = average_precision_score(wrong, -outcome.quality) if wrong.any() else np.nan
+    if outcome.share_range is None:
+        return [precision, np.nan, np.nan, np.nan]
+    low, high = outcome.share_range
+    return [precision, low, high, low <= wrong.mean() <= high]
 
 
 def cells(accuracy: float, error: float, score: float, flagged: float) -> list[str]:
@@ -128,7 +150,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 
 
 def names(args: argparse.Namespace) -> list[str]:
-    made = (*cases.NAMES, real_cases.FINE, real_cases.DOUBLE)
+    made = (*cases.NAMES, real_cases.FINE, real_cases.FINER, real_cases.DOUBLE)
     found = [name for name in made if args.cifar or "cifar" not in name]
     real = [*real_cases.table_names(), *real_cases.TEXTS] if args.real else []
     return args.cases or [*found, *real]
@@ -139,8 +161,8 @@ def load(name: str, seed: int, args: argparse.Namespace) -> cases.Case:
         raise SystemExit(f"{name} needs --cifar")
     if name in cases.NAMES:
         return cases.load(name, seed, args.cifar)
-    if name == real_cases.FINE:
-        return real_cases.fine(seed, args.cifar)
+    if name in (real_cases.FINE, real_cases.FINER):
+        return real_cases.fine(name, seed, args.cifar)
     if name == real_cases.DOUBLE:
         return real_cases.double(seed, args.cifar)
     if not args.real:
@@ -156,7 +178,7 @@ def _draw(name: str, seed: int, args: argparse.Namespace) -> list[list[float]]:
         labels, probs, wrong = real_cases.probabilities(name, args.real)
     else:
         case = load(name, seed, args)
-        labels = case.labels
+        labels, wrong = case.labels, case.labels != case.split.truth
         if set(args.methods) & set(ON_PROBABILITIES):
             probs = out_of_fold(name, case, seed)
     rows = []
@@ -167,10 +189,11 @@ def _draw(name: str, seed: int, args: argparse.Namespace) -> list[list[float]]:
         else:
             outcome = on_features(method, name, case, seed)
         seconds, flagged = time.perf_counter() - began, np.asarray(outcome.flagged)
+        more = [*ranking_and_range(wrong, outcome), seconds]
         if name in real_cases.PROBABILITIES:
-            rows.append([np.nan, np.nan, f1(flagged, wrong), flagged.mean(), seconds])
+            rows.append([np.nan, np.nan, f1(flagged, wrong), flagged.mean(), *more])
         else:
-            rows.append([*figures(case, outcome), seconds])
+            rows.append([*figures(case, outcome), *more])
     return rows
 
 
@@ -186,13 +209,16 @@ def main(argv: list[str] | None = None) -> None:
     args = flags.parse_args(argv)
     checked = real_cases.PROBABILITIES if args.real and not args.cases else ()
 
-    print("| Case | Method | Accuracy | Error of T | F1 | Flagged | Seconds |")
-    print("|---|---|---|---|---|---|---|")
+    print("| Case | Method | Accuracy | Error of T | F1 | Flagged | AP | Range | Holds | Seconds |")
+    print("|---" * 10 + "|")
     for name in (*names(args), *checked):
         with warnings.catch_warnings(action="ignore"):
             draws = [_draw(name, args.seed + draw, args) for draw in range(args.draws)]
-        for method, (*mean, seconds) in zip(_methods(name, args), np.mean(draws, 0), strict=True):
-            print("|", " | ".join([name, method, *cells(*mean), f"{seconds:.1f}"]), "|", flush=True)
+        for method, means in zip(_methods(name, args), np.mean(draws, 0), strict=True):
+            *first, precision, low, high, holds, seconds = means
+            more = f"{precision:.3f}", f"{low:.3f} to {high:.3f}", f"{holds:.0%}", f"{seconds:.1f}"
+            shown = ["" if "nan" in cell else cell for cell in more]
+            print("|", " | ".join([name, method, *cells(*first), *shown]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ TEXTS = {"news": ("news", "label"), "hausa": ("hausa", "label"), "hausa_gold": (
 ALL_TEXTS = {**TEXTS, "news_gold": ("news", "gold")}
 PROBABILITIES = ("20news", "cifar10", "imdb")
 FINE, DOUBLE = "cifar_fine50_pair30", "cifar_double100_symmetric50"
+FINER = "cifar_fine100_symmetric50"
 
 
 def table_names() -> list[str]:
@@ -60,14 +61,21 @@ def text(name: str, folder: Path) -> Case:
     return Case(split, number(train[column]))
 
 
-def fine(seed: int, cifar_folder: Path) -> Case:
-    """CIFAR-10 with each class cut in five by k-means, seen through only 64 of its features."""
-    whole = cases.cifar(cifar_folder, 14_000)
-    truth = 5 * whole.truth
+def fine(name: str, seed: int, cifar_folder: Path) -> Case:
+    """CIFAR-10 with each class cut by k-means, so that every class has look-alikes.
+
+    `FINE` has five parts a class, seen through only 64 of the features. `FINER` has ten.
+    """
+    parts, size, width, noise = {
+        FINE: (5, 10_000, 64, ("pair", 0.3)),
+        FINER: (10, 20_000, 384, ("symmetric", 0.5)),
+    }[name]
+    whole = cases.cifar(cifar_folder, size + 4000)
+    truth, clusters = parts * whole.truth, KMeans(parts, n_init=1, random_state=seed)
     for members in (whole.truth == coarse for coarse in range(10)):
-        truth[members] += KMeans(5, n_init=1, random_state=seed).fit_predict(whole.inputs[members])
-    split = Split(*np.split(whole.inputs[:, :64], [10_000]), *np.split(truth, [10_000]))
-    return _noisy(split, "pair", 0.3, seed)
+        truth[members] += clusters.fit_predict(whole.inputs[members])
+    split = Split(*np.split(whole.inputs[:, :width], [size]), *np.split(truth, [size]))
+    return _noisy(split, *noise, seed)
 
 
 def double(seed: int, cifar_folder: Path) -> Case:
