@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from trev_jax.transition import crowd, issues, sampling
+from trev_jax.transition import copies, crowd, issues, sampling
 from trev_jax.transition.checks import Checks
 from trev_jax.transition.crowd import Annotators
 from trev_jax.transition.intervals import Z
@@ -17,6 +17,10 @@ GUESSES, ONE_LABEL, SWAPS = "guesses", "gives one label", "swaps two classes"
 # What two of those words mean: an informedness below this, and this share of the votes.
 _LITTLE_SKILL, _NEARLY_ALL = 0.2, 0.95
 _MOST_ENTRIES = 250_000_000
+_TWO_CAMPS = (
+    "Two camps of annotators disagree on {:,} of {:,} items. One camp shares its mistakes, and the "
+    "votes cannot tell which, so those items' probabilities are split. An audit decides."
+)
 
 
 @dataclass(frozen=True)
@@ -84,9 +88,14 @@ def summarise(
     annotators = _annotators(
         model, posterior, ~(unaided & (votes.opinions < 2)), confusions, classes
     )
+    compared = copies.Comparisons.of(votes)
+    groups, disputed = crowd.near_copies(compared, posterior), crowd.undecided(compared, posterior)
+    firsts = votes.names.astype(str)[groups]
+    annotators["copy_of"] = np.where(np.bincount(groups)[groups] > 1, firsts, "")
+    notes = (_TWO_CAMPS.format(disputed, len(votes.items)),) if disputed else ()
     names = {name: classes[confusions[name]] for name in ("true_class", "given_label")}
     confusions = confusions.assign(annotator=votes.names[confusions["annotator"]], **names)
-    return Consensus(classes, labels, posterior, annotators, confusions, (), model)
+    return Consensus(classes, labels, posterior, annotators, confusions, notes, model)
 
 
 def pooled(
@@ -132,14 +141,12 @@ def _annotators(
     # The doubtful items may also all be wrong the same way, which more votes do not average out.
     shaky = pairs.of_annotator @ (pairs.matrix.T @ (1 - posterior.max(1))) / sizes
     below, above = np.hypot(ends - accuracy, shaky)
-    groups = crowd.near_copies(votes, posterior)
     columns = {
         "labels": np.bincount(votes.annotator, minlength=len(sizes)),
         "accuracy": accuracy,
         "accuracy_low": np.maximum(accuracy - below, 0),
         "accuracy_high": np.minimum(accuracy + above, 1),
         **_patterns(model, confusions, classes),
-        "copy_of": np.where(np.bincount(groups)[groups] > 1, votes.names.astype(str)[groups], ""),
     }
     return pd.DataFrame(columns, votes.names.rename("annotator"))
 

@@ -57,10 +57,12 @@ class Comparisons:
         spans = [(gap, np.flatnonzero(item[gap:] == item[:-gap])) for gap in range(1, _WINDOW + 1)]
         both = np.hstack([(kept[first], kept[first + gap]) for gap, first in spans])
         keys = votes.annotator[both[0]].astype(np.int64) * people + votes.annotator[both[1]]
-        pair = pd.factorize(keys)[0]
-        enough = np.bincount(pair)[pair] >= _FEWEST_ITEMS
-        both, (pair, keys) = both[:, enough], pd.factorize(keys[enough])
-        annotators = np.stack(np.divmod(keys, people))
+        # Most pairs of a large crowd are rare, and sorting weeds them out faster than hashing.
+        ranked, span = np.sort(keys), _FEWEST_ITEMS - 1
+        common = pd.unique(ranked[span:][ranked[span:] == ranked[:-span]])
+        pair = pd.Index(common).get_indexer(keys)
+        both, pair = both[:, pair >= 0], pair[pair >= 0]
+        annotators = np.stack(np.divmod(common, people))
         return cls(votes, annotators, pair, votes.item[both[0]], votes.label[both])
 
     def kappa(self, classes: np.ndarray | None = None) -> Kappa:
@@ -76,6 +78,14 @@ class Comparisons:
         most = (np.sqrt(seen + 1) - ndtri(_FALSE_ALARMS / len(seen)) / 2) ** 2
         expected = np.maximum(expected, 1e-9)
         return Kappa(1 - seen / expected, 1 - most / expected)
+
+    def coincidence(self, camp: np.ndarray) -> float:
+        """How much these pairs agree: each comparison counts -log of its pair's rate of dissent.
+
+        The rate is that which the pair's kappa would give on two equally common classes.
+        """
+        sizes = np.bincount(self.pair)[camp]
+        return float(-sizes @ np.log((1 - self.kappa().value[camp]) / 2 + 1 / sizes))
 
     def groups(self, linked: np.ndarray) -> np.ndarray:
         """For each annotator, the first of those to whom the pairs of this mask lead."""

@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, logsumexp
 
-from trev_jax.transition import calibration, copies, evidence, likelihood
+from trev_jax.transition import calibration, copies, evidence, likelihood, priors
 from trev_jax.transition.priors import Prior
-from trev_jax.transition.votes import Votes
+from trev_jax.transition.votes import CROWD_OVERLAP, Votes
 
 # The steps of EM. Where few votes leave many Ts equally likely, more steps only drift among them.
 CROWD_STEPS = 20
@@ -33,8 +33,16 @@ DEPENDENT_KAPPA = 0.3
 # above 1, since most shared errors end up in the consensus, where they do not show as errors.
 SHARED_ODDS = 15.0
 
+# Of two readings that the votes allow, the likelier gets these odds. A convention, and not a fit:
+# enough to choose the label, and too little to trust it.
+_FAVOURITE_ODDS = 2
+
 # Limits of cost: the refits that look for copies, and the folds that test who differs.
 _MOST_MERGERS, _FOLDS = 6, 4
+# EM ends early once a step moves an item's posterior by less than this, on average.
+_SETTLED = 1e-4
+# Above this many votes, one half of the items is enough to test the families on.
+_MANY_VOTES = 200_000
 
 
 @dataclass(frozen=True)
@@ -180,10 +188,14 @@ class _Independent(NamedTuple):
     logs: np.ndarray
     posterior: np.ndarray
 
+    def score(self, votes: Votes) -> float:
+        """The log-likelihood of votes with the same pairs."""
+        return float(logsumexp(_logs(votes, self.columns) + self.shares, 1).sum(dtype=float))
+
 
 def fit(votes: Votes, prior: Prior) -> Fit:
     """Finds every annotator's T and the true classes together, from the votes alone."""
-    return _with_shared_opinions(_without_copies(votes, prior), None)
+    return _mixed(_readings(votes, prior), None)
 
 
 def with_overlap(votes: Votes, prior: Prior, logits: np.ndarray, alone: Fit) -> Fit:
@@ -192,8 +204,10 @@ def with_overlap(votes: Votes, prior: Prior, logits: np.ndarray, alone: Fit) -> 
     The logits are best made out of fold, and are calibrated against the votes.
     """
     logits = calibration.against(logits, alone.evidence)
-    votes = copies.merged(votes, near_copies(votes, alone.posterior))
-    return _with_shared_opinions(_maximise(votes, prior, logits, alone.posterior), logits)
+    starts = [(votes, alone.posterior)]
+    if _may_hold_copies(copies.Comparisons.of(votes), alone.posterior):
+        starts = [(own.annotators.votes, own.posterior) for own in _readings(votes, prior)]
+    return _mixed([_maximise(cast, prior, logits, start) for cast, start in starts], logits)
 
 
 def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.ndarray) -> Fit:
@@ -208,17 +222,32 @@ def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.nd
         own = np.maximum(own, votes.pairs.matrix @ np.float32(differs)).clip(0, 1)
     posterior = start
     if own.any():
-        found = _with_shared_opinions(_maximise(votes, prior, logits, start), logits)
+        found = _mixed([_maximise(votes, prior, logits, start)], logits)
         posterior = start + own[:, None] * (found.posterior - start)
     logs = np.log(np.maximum(posterior, 1e-30)) - np.log(likelihood.softmax(logits))
     return Fit(logits, likelihood.softmax(logs).astype(np.float32), posterior)
 
 
-def near_copies(votes: Votes, posterior: np.ndarray) -> np.ndarray:
+def near_copies(compared: copies.Comparisons, posterior: np.ndarray) -> np.ndarray:
     """Each annotator's group, as the number of its first member. Most are alone in theirs."""
-    compared = copies.Comparisons.of(votes)
     close = compared.kappa().low > COPY_KAPPA
     return compared.groups(close & _dependent(compared, posterior) if close.any() else close)
+
+
+def undecided(compared: copies.Comparisons, posterior: np.ndarray) -> int:
+    """On how many items two readings differ; or 0 if this posterior has clearly chosen one."""
+    if not _may_hold_copies(compared, posterior):
+        return 0
+    readings = _readings(compared.votes, priors.prior(compared.votes.num_classes))
+    first, last = (own.posterior.argmax(1) for own in (readings[0], readings[-1]))
+    rows = np.flatnonzero(first != last)
+    backing = [posterior[rows, own[rows]].sum() for own in (first, last)]
+    return len(rows) if max(backing) < _FAVOURITE_ODDS**2 * min(backing) else 0
+
+
+def _may_hold_copies(compared: copies.Comparisons, posterior: np.ndarray) -> bool:
+    """Whether any pair is close and any is dependent. If not, the search for copies is spared."""
+    return bool((compared.kappa().low > COPY_KAPPA).any() and _dependent(compared, posterior).any())
 
 
 def _dependent(compared: copies.Comparisons, posterior: np.ndarray) -> np.ndarray:
@@ -227,8 +256,43 @@ def _dependent(compared: copies.Comparisons, posterior: np.ndarray) -> np.ndarra
     return (kappa.value > DEPENDENT_KAPPA) & (kappa.low > 0)
 
 
-def _without_copies(votes: Votes, prior: Prior) -> _Independent:
-    """The fit in which each group of near copies casts one vote.
+def _readings(votes: Votes, prior: Prior) -> list[_Independent]:
+    """The fit in which near copies cast one vote, and any rival to it. The favourite comes first.
+
+    The largest group, the camp, might be independent experts beside others who share mistakes.
+    That is a rival if EM from the camp's labels stays with them, or the others are close too.
+    """
+    compared, standing = copies.Comparisons.of(votes), _cross_validated(votes, prior)
+    found, groups = _without_copies(compared, prior, standing)
+    grouped = (np.bincount(groups) > 1)[groups]
+    if not grouped.any():
+        return [found]
+    camp = groups == np.bincount(groups[votes.annotator], grouped[votes.annotator]).argmax()
+    within, outside = camp[compared.annotators].all(0), ~camp[compared.annotators].any(0)
+    theirs = votes.among(camp[votes.annotator]).counts.toarray()
+    start = likelihood.softmax(np.log(theirs + 1e-3 * standing.posterior))
+    trusted = _maximise(votes, prior, None, start)
+    stays = not _dependent(compared, trusted.posterior)[within].any()
+    sharing = outside & _dependent(compared, start)
+    others = sharing & ~_dependent(compared, found.posterior)
+    if not (others & (stays | (compared.kappa().value > COPY_KAPPA))).any():
+        return [found]
+    regrouped = compared.groups(sharing)
+    rival = _maximise(copies.merged(votes, regrouped), prior, None, start)
+    others = np.equal(*regrouped[compared.annotators]) & np.not_equal(*groups[compared.annotators])
+    # A camp that the votes follow as they stand is overruled only if it is the greater bloc.
+    followed = not _dependent(compared, standing.posterior)[within].any() or (
+        stays and trusted.score(votes) > standing.score(votes)
+    )
+    if followed and compared.coincidence(within) < compared.coincidence(others):
+        return [rival, found]
+    return [found, rival]
+
+
+def _without_copies(
+    compared: copies.Comparisons, prior: Prior, found: _Independent
+) -> tuple[_Independent, np.ndarray]:
+    """From the fit of all votes, that in which each group of near copies casts one; and the groups.
 
     Copies who outvote the others pass for the truth, and then it is the others who seem to depend
     on each other. So while any pair does, the closest pairs are merged on trial, dependent or not.
@@ -237,11 +301,11 @@ def _without_copies(votes: Votes, prior: Prior) -> _Independent:
     def fitted(groups: np.ndarray) -> _Independent:
         return _cross_validated(copies.merged(votes, groups), prior)
 
-    compared, groups = copies.Comparisons.of(votes), np.arange(len(votes.names))
-    kappa, found = compared.kappa(), fitted(groups)
+    votes, groups = compared.votes, np.arange(len(compared.votes.names))
+    kappa = compared.kappa()
     close = kappa.low > COPY_KAPPA
     if not close.any():
-        return found
+        return found, groups
     dependent = _dependent(compared, found.posterior)
     for _ in range(_MOST_MERGERS):
         apart = np.not_equal(*groups[compared.annotators])
@@ -254,7 +318,7 @@ def _without_copies(votes: Votes, prior: Prior) -> _Independent:
         found = fitted(groups)
         dependent = _dependent(compared, found.posterior)
     confirmed = compared.groups(close & dependent)
-    return found if np.array_equal(confirmed, groups) else fitted(confirmed)
+    return (found if np.array_equal(confirmed, groups) else fitted(confirmed)), confirmed
 
 
 def _cross_validated(votes: Votes, prior: Prior) -> _Independent:
@@ -273,11 +337,11 @@ def _cross_validated(votes: Votes, prior: Prior) -> _Independent:
         (even, Annotators.one_rate_for_all),
     ]
     half, scores = np.random.default_rng(0).random(len(plain)) < 0.5, np.zeros(len(kinds))
-    for known in (half, ~half):
+    for known in (half, ~half)[: 1 if len(votes.item) > _MANY_VOTES else 2]:
         taught, held = votes.with_same_pairs(known), votes.with_same_pairs(~known)
         for kind, (start, family) in enumerate(kinds):
             found = _maximise(taught, prior, None, np.asfortranarray(start[known]), family)
-            scores[kind] += logsumexp(_logs(held, found.columns) + found.shares, 1).sum(dtype=float)
+            scores[kind] += found.score(held)
     return _maximise(votes, prior, None, *kinds[scores.argmax()])
 
 
@@ -288,17 +352,26 @@ def _maximise(
     posterior: np.ndarray,
     family: _Family = Annotators.columns,
 ) -> _Independent:
-    """Expectation-maximisation from this posterior. Without logits it learns the class sizes."""
+    """Expectation-maximisation from this posterior. Without logits it learns the class sizes.
+
+    That takes three votes an item, or the silence of rules. With two, a rare class and a bias
+    against it look alike, so the classes keep the sizes that they have among the votes.
+    """
     pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
     allowed = np.where(prior.zeros.T[pairs.label], 1e-18, 1)
+    thin = (votes.opinions > 2).sum() < CROWD_OVERLAP * voted.sum() and not pairs.rule.any()
+    given = np.bincount(pairs.label, pairs.matrix.sum(0), votes.num_classes) + 1 if thin else None
     for _ in range(CROWD_STEPS):
         annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
         columns = family(annotators)
         # A rule has one label, and its opinion lies in whether it votes at all.
         columns[pairs.rule] = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
         columns = (columns * allowed).astype(np.float32)
+        sizes = sizes if given is None else given
         logs, shares = _logs(votes, columns), np.log(sizes / sizes.sum(), dtype=np.float32)
-        posterior = likelihood.softmax(logs + (shares if logits is None else logits))
+        last, posterior = posterior, likelihood.softmax(logs + (shares if logits is None else logits))
+        if np.abs(posterior - last).sum() < _SETTLED * len(last):
+            break
     return _Independent(annotators, columns, shares, logs, posterior)
 
 
@@ -313,8 +386,20 @@ def _logs(votes: Votes, columns: np.ndarray) -> np.ndarray:
     return logs
 
 
-def _with_shared_opinions(found: _Independent, logits: np.ndarray | None) -> Fit:
-    """Allows that an item's votes may be one opinion, and so say no more than any one of them."""
+def _mixed(readings: list[_Independent], logits: np.ndarray | None) -> Fit:
+    """The fit of one reading, or of a favourite and its rival together."""
+    weights = np.float32(_FAVOURITE_ODDS) ** -np.arange(len(readings), dtype=np.float32)
+    weights /= weights.sum()
+    alone = sum(w * _with_shared_opinions(own) for w, own in zip(weights, readings, strict=True))
+    shares = np.log(weights @ np.exp([own.shares for own in readings]))
+    known = likelihood.softmax(np.log(alone) - shares)
+    if logits is None:
+        return Fit(np.broadcast_to(shares, known.shape), known, alone)
+    return Fit(logits, known, evidence.posterior(likelihood.softmax(logits), known))
+
+
+def _with_shared_opinions(found: _Independent) -> np.ndarray:
+    """The votes' posterior if they may be one opinion, and so say no more than any one of them."""
     pairs, shares = found.annotators.votes.pairs, found.shares
     singly = likelihood.softmax(np.log(found.columns) + shares)
     singly *= np.where(pairs.rule, 1, found.annotators.skill[pairs.annotator])[:, None]
@@ -322,11 +407,7 @@ def _with_shared_opinions(found: _Independent, logits: np.ndarray | None) -> Fit
     shared = np.asfortranarray(pairs.matrix @ singly + np.float32(1e-9) * independent)
     shared /= shared.sum(1, keepdims=True)
     odds = SHARED_ODDS * _correlation(found.annotators, found.posterior)
-    alone = independent + np.float32(odds / (1 + odds)) * (shared - independent)
-    known = likelihood.softmax(np.log(alone) - shares)
-    if logits is None:
-        return Fit(np.broadcast_to(shares, known.shape), known, alone)
-    return Fit(logits, known, evidence.posterior(likelihood.softmax(logits), known))
+    return independent + np.float32(odds / (1 + odds)) * (shared - independent)
 
 
 def _correlation(annotators: Annotators, posterior: np.ndarray) -> float:

@@ -125,5 +125,7 @@ class Votes:
         whose, label = np.divmod(keys, self.num_classes)
         ones = np.ones(len(keys), np.float32), (whose, np.arange(len(keys)))
         shares = np.bincount(self.label)[label] / len(self.label)
-        rule = (np.bincount(whose)[whose] == 1) & (shares ** np.bincount(pair) < _RULE_P_VALUE)
+        # The first vote only picks the label, and an annotator's repeats are no further evidence.
+        run = np.bincount(pair, weight) - 1
+        rule = (np.bincount(whose)[whose] == 1) & (shares**run < _RULE_P_VALUE)
         return Pairs(whose, label, matrix, csr_array(ones, (people, len(keys))), rule)
