@@ -147,6 +147,53 @@ def copies(args: argparse.Namespace) -> Iterator[Row]:
         yield [number, faithful, classes, missing, right, claimed, np.min(draws, 0)[0], plain]
 
 
+def experts(args: argparse.Namespace) -> Iterator[Row]:
+    """2,000 items in two classes. Independent 97% experts, beside voters who follow an original."""
+    from trev_jax import consensus
+
+    scores = "Ours", "Claimed", "Worst draw", "Vote", "Sure and wrong"
+    yield ["Experts", "Others", "Original", "Faithful", *scores]
+    for number, others, original, faithful in (
+        (3, 5, 0.7, 0.8),
+        (3, 5, 0.85, 0.85),
+        (3, 5, 0.85, 0.95),
+        (5, 3, 0.7, 0.9),
+        (3, 20, 0.85, 0.85),
+    ):
+        draws = []
+        for rng in _simulations(args):
+            gold = rng.integers(2, size=(2000, 1))
+            shared = _noisy(rng, np.tile(_noisy(rng, gold, original, 2), others), faithful, 2)
+            found = consensus(np.c_[_noisy(rng, np.tile(gold, number), 0.97, 2), shared])
+            plain = found.labels["majority_label"] == gold[:, 0]
+            fooled = (found.labels["label"] != gold[:, 0]) & (found.labels["label_quality"] > 0.9)
+            draws.append([*_claims(found, gold[:, 0]), 100 * plain.mean(), 100 * fooled.mean()])
+        right, claimed, *rest = np.mean(draws, 0)
+        yield [number, others, original, faithful, right, claimed, np.min(draws, 0)[0], *rest]
+
+
+def thin(args: argparse.Namespace) -> Iterator[Row]:
+    """The real crowds, cut to two random votes an item."""
+    from trev_jax import consensus
+
+    yield ["Set", "Ours", "Claimed", "Vote"]
+    rows = []
+    for name in args.sets:
+        (votes, gold), draws = load(name, args.real), []
+        for rng in _simulations(args):
+            two = votes.sample(frac=1, random_state=rng).groupby("item").head(2)
+            labels = consensus(two).labels.loc[gold.index]
+            ways = (
+                labels["label"] == gold,
+                labels["label_quality"],
+                labels["majority_label"] == gold,
+            )
+            draws.append(100 * np.mean(ways, 1))
+        rows.append(np.mean(draws, 0))
+        yield [name, *rows[-1]]
+    yield ["Mean", *np.mean(rows, 0)]
+
+
 def _simulations(args: argparse.Namespace) -> Iterator[np.random.Generator]:
     return map(np.random.default_rng, range(args.seed, args.seed + SIMULATIONS))
 
@@ -305,7 +352,7 @@ def _on_a_million(way: Callable[[pd.DataFrame], pd.DataFrame]) -> Row:
 
 
 def main(argv: list[str] | None = None) -> None:
-    each = alone, models, rare, copies, features, signed, buying, speed
+    each = alone, models, rare, copies, experts, thin, features, signed, buying, speed
     parts = {part.__name__: part for part in each}
     flags = argparse.ArgumentParser(description=__doc__)
     flags.add_argument("--cifar", type=Path, help="the folder of CIFAR-10 features and labels")
@@ -315,8 +362,8 @@ def main(argv: list[str] | None = None) -> None:
     flags.add_argument("--seed", type=int, default=0)
     flags.add_argument("--draws", type=int, default=3)
     args = flags.parse_args(argv)
-    if not args.real and set(args.parts) - {"rare", "copies", "speed"}:
-        flags.error("all parts but rare, copies and speed need --real")
+    if not args.real and set(args.parts) - {"rare", "copies", "experts", "speed"}:
+        flags.error("all parts but rare, copies, experts and speed need --real")
     warnings.simplefilter("ignore")
     for name in args.parts:
         for row in parts[name](args):

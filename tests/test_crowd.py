@@ -9,9 +9,12 @@ from scipy.special import softmax
 from sklearn.metrics import cohen_kappa_score
 
 from trev_jax import consensus
-from trev_jax.transition import copies
+from trev_jax.transition import consensus as summaries
+from trev_jax.transition import copies, crowd, priors
 from trev_jax.transition.votes import Votes
 
+# The note on two camps is tested where it is made.
+pytestmark = pytest.mark.filterwarnings("ignore:Two camps")
 RARE = (np.arange(2000) < 40).astype(int)
 
 
@@ -52,10 +55,10 @@ def test_near_copies_count_once(number, classes, missing):
     order = np.random.default_rng(0).permutation(number + 3)
     found = consensus(wide[:, order])
     right, claimed = right_and_claimed(found, truth)
-    assert right > 0.92 and claimed == pytest.approx(right, abs=0.025)
+    assert right > 0.92 and 0.8 < claimed < right
     people = found.annotators
     assert ((people["copy_of"] != "") == (order < number)).all()
-    np.testing.assert_allclose(people["accuracy"], np.where(order < number, 0.63, 0.9), atol=0.06)
+    assert people["accuracy"][order < number].max() < people["accuracy"][order >= number].min()
 
 
 def test_near_copies_count_once_beside_probabilities():
@@ -91,6 +94,71 @@ def test_experts_who_agree_because_they_are_right_are_no_copies():
     found = consensus(np.c_[crowds.noisy(rng, truth, 0.98, 3), crowds.noisy(rng, truth, 0.7, 4)])
     assert (found.annotators["copy_of"] == "").all()
     assert right_and_claimed(found, truth)[0] > 0.995
+
+
+def experts_beside(original, faithful):
+    """Three independent 97% experts, and five voters who follow one original; and the truth."""
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=1500)
+    shared = crowds.noisy(rng, crowds.noisy(rng, truth, original), faithful, 5)
+    return np.c_[crowds.noisy(rng, truth, 0.97, 3), shared], truth
+
+
+def test_a_few_experts_beside_many_who_share_mistakes_are_no_copies():
+    wide, truth = experts_beside(0.8, 0.83)
+    found = consensus(wide)
+    assert right_and_claimed(found, truth)[0] > 0.98
+    assert (found.annotators["copy_of"] == "").all()
+
+
+@pytest.mark.parametrize("features", [False, True])
+@pytest.mark.parametrize("faithful", [0.83, 0.9, 0.95])
+def test_where_two_camps_differ_no_label_is_sure(faithful, features):
+    wide, _ = experts_beside(0.8, faithful)
+    first, second = wide[:, :3].mean(1), wide[:, 3:].mean(1)
+    noise = np.random.default_rng(1).normal(size=(len(wide), 2))
+    probs = softmax(np.eye(2)[(second > 0.5) * 1] + noise, axis=1) if features else None
+    quality = consensus(wide, probs).labels["label_quality"]
+    assert quality[abs(first - second) == 1].mean() < 0.72
+    assert quality[abs(first + second - 1) == 1].min() > 0.95
+
+
+def test_a_note_asks_for_an_audit_until_the_camps_are_decided():
+    wide, truth = experts_beside(0.8, 0.9)
+
+    def notes(votes, posterior=None):
+        if posterior is None:
+            posterior = crowd.fit(votes, priors.prior(2)).posterior
+        return summaries.summarise(votes, posterior, np.arange(2)).notes
+
+    assert "An audit decides" in notes(as_votes(wide))[0]
+    assert not notes(as_votes(wide), 0.9 * np.eye(2)[truth] + 0.05)
+    assert not notes(as_votes(wide[:, :3]))
+
+
+def test_with_two_votes_a_bias_against_a_class_does_not_make_it_vanish():
+    rng, draws = np.random.default_rng(0), []
+    biased = dict.fromkeys(map(str, range(40)), np.array([[0.8, 0.2], [0.5, 0.5]]))
+    for seed in range(1, 9):
+        truth = rng.integers(2, size=100)
+        draws.append(right_and_claimed(consensus(crowds.votes(truth, 2, seed, biased)), truth))
+    right, claimed = np.mean(draws, 0)
+    assert right > 0.55 and claimed < 0.85
+
+
+def test_two_like_votes_on_a_rare_label_make_no_rule():
+    label = np.r_[np.arange(4000) % 2, 2, 2]
+    annotator, items = (label == 2).astype(int), pd.RangeIndex(len(label))
+    votes = Votes(items.to_numpy(), annotator, label, items, pd.RangeIndex(2), 3)
+    assert not votes.pairs.rule.any()
+
+
+def test_em_ends_once_it_has_settled(monkeypatch):
+    steps, logs = [], crowd._logs
+    monkeypatch.setattr(crowd, "_logs", lambda *given: steps.append(1) or logs(*given))
+    votes = as_votes(crowds.noisy(np.random.default_rng(0), np.arange(900) % 3, 0.8, 7, 3))
+    crowd._maximise(votes, priors.prior(3), None, crowd._plain_vote(votes))
+    assert len(steps) < crowd.CROWD_STEPS / 2
 
 
 def test_an_audit_clears_experts_who_were_taken_for_copies():

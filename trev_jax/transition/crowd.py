@@ -188,10 +188,6 @@ class _Independent(NamedTuple):
     logs: np.ndarray
     posterior: np.ndarray
 
-    def score(self, votes: Votes) -> float:
-        """The log-likelihood of votes with the same pairs."""
-        return float(logsumexp(_logs(votes, self.columns) + self.shares, 1).sum(dtype=float))
-
 
 def fit(votes: Votes, prior: Prior) -> Fit:
     """Finds every annotator's T and the true classes together, from the votes alone."""
@@ -222,7 +218,7 @@ def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.nd
         own = np.maximum(own, votes.pairs.matrix @ np.float32(differs)).clip(0, 1)
     posterior = start
     if own.any():
-        found = _mixed([_maximise(votes, prior, logits, start)], logits)
+        found = _with_shared_opinions(_maximise(votes, prior, logits, start), logits)
         posterior = start + own[:, None] * (found.posterior - start)
     logs = np.log(np.maximum(posterior, 1e-30)) - np.log(likelihood.softmax(logits))
     return Fit(logits, likelihood.softmax(logs).astype(np.float32), posterior)
@@ -271,8 +267,11 @@ def _readings(votes: Votes, prior: Prior) -> list[_Independent]:
     within, outside = camp[compared.annotators].all(0), ~camp[compared.annotators].any(0)
     theirs = votes.among(camp[votes.annotator]).counts.toarray()
     start = likelihood.softmax(np.log(theirs + 1e-3 * standing.posterior))
-    trusted = _maximise(votes, prior, None, start)
-    stays = not _dependent(compared, trusted.posterior)[within].any()
+
+    def trusts_camp(posterior: np.ndarray) -> bool:
+        return not _dependent(compared, posterior)[within].any()
+
+    stays = trusts_camp(_maximise(votes, prior, None, start).posterior)
     sharing = outside & _dependent(compared, start)
     others = sharing & ~_dependent(compared, found.posterior)
     if not (others & (stays | (compared.kappa().value > COPY_KAPPA))).any():
@@ -281,9 +280,8 @@ def _readings(votes: Votes, prior: Prior) -> list[_Independent]:
     rival = _maximise(copies.merged(votes, regrouped), prior, None, start)
     others = np.equal(*regrouped[compared.annotators]) & np.not_equal(*groups[compared.annotators])
     # A camp that the votes follow as they stand is overruled only if it is the greater bloc.
-    followed = not _dependent(compared, standing.posterior)[within].any() or (
-        stays and trusted.score(votes) > standing.score(votes)
-    )
+    plain = _maximise(votes, prior, None, _plain_vote(votes))
+    followed = trusts_camp(standing.posterior) or trusts_camp(plain.posterior)
     if followed and compared.coincidence(within) < compared.coincidence(others):
         return [rival, found]
     return [found, rival]
@@ -327,8 +325,7 @@ def _cross_validated(votes: Votes, prior: Prior) -> _Independent:
     Whole Ts from the plain vote suit most crowds. But the plain vote makes a rare class several
     times too large, and whole Ts can explain that as well as they can the truth.
     """
-    counts = votes.pairs.matrix @ evidence.of_checks(votes.pairs.label, votes.num_classes)
-    plain = likelihood.softmax(np.log(np.asfortranarray(counts) + 1e-9))
+    plain = _plain_vote(votes)
     even = _maximise(votes, prior, None, plain, Annotators.one_rate_for_all).posterior
     kinds: list[tuple[np.ndarray, _Family]] = [
         (plain, Annotators.columns),
@@ -341,8 +338,14 @@ def _cross_validated(votes: Votes, prior: Prior) -> _Independent:
         taught, held = votes.with_same_pairs(known), votes.with_same_pairs(~known)
         for kind, (start, family) in enumerate(kinds):
             found = _maximise(taught, prior, None, np.asfortranarray(start[known]), family)
-            scores[kind] += found.score(held)
+            scores[kind] += logsumexp(_logs(held, found.columns) + found.shares, 1).sum(dtype=float)
     return _maximise(votes, prior, None, *kinds[scores.argmax()])
+
+
+def _plain_vote(votes: Votes) -> np.ndarray:
+    """Each label's share of each item's votes."""
+    counts = votes.pairs.matrix @ evidence.of_checks(votes.pairs.label, votes.num_classes)
+    return likelihood.softmax(np.log(np.asfortranarray(counts) + 1e-9))
 
 
 def _maximise(
@@ -352,27 +355,38 @@ def _maximise(
     posterior: np.ndarray,
     family: _Family = Annotators.columns,
 ) -> _Independent:
-    """Expectation-maximisation from this posterior. Without logits it learns the class sizes.
-
-    That takes three votes an item, or the silence of rules. With two, a rare class and a bias
-    against it look alike, so the classes keep the sizes that they have among the votes.
-    """
+    """Expectation-maximisation from this posterior. Without logits it learns the class sizes."""
     pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
     allowed = np.where(prior.zeros.T[pairs.label], 1e-18, 1)
-    thin = (votes.opinions > 2).sum() < CROWD_OVERLAP * voted.sum() and not pairs.rule.any()
-    given = np.bincount(pairs.label, pairs.matrix.sum(0), votes.num_classes) + 1 if thin else None
+    held = _held_sizes(votes) if logits is None else None
     for _ in range(CROWD_STEPS):
         annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
         columns = family(annotators)
         # A rule has one label, and its opinion lies in whether it votes at all.
         columns[pairs.rule] = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
         columns = (columns * allowed).astype(np.float32)
-        sizes = sizes if given is None else given
+        sizes = sizes if held is None else held
         logs, shares = _logs(votes, columns), np.log(sizes / sizes.sum(), dtype=np.float32)
-        last, posterior = posterior, likelihood.softmax(logs + (shares if logits is None else logits))
+        last = posterior
+        posterior = likelihood.softmax(logs + (shares if logits is None else logits))
         if np.abs(posterior - last).sum() < _SETTLED * len(last):
             break
     return _Independent(annotators, columns, shares, logs, posterior)
+
+
+def _held_sizes(votes: Votes) -> np.ndarray | None:
+    """Each label's number of votes, if the items mostly have two. The sizes are then not learned.
+
+    That takes three votes an item, or the silence of rules. With two, a rare class and a bias
+    against that class look alike.
+    """
+    pairs = votes.pairs
+    if not votes.overlap or (votes.opinions > 2).sum() >= CROWD_OVERLAP * (votes.sizes > 0).sum():
+        return None
+    cast = pairs.matrix.sum(0)
+    if cast[pairs.rule].sum() > cast[~pairs.rule].sum():
+        return None
+    return np.bincount(pairs.label, cast * ~pairs.rule, votes.num_classes) + 1
 
 
 def _logs(votes: Votes, columns: np.ndarray) -> np.ndarray:
@@ -387,19 +401,21 @@ def _logs(votes: Votes, columns: np.ndarray) -> np.ndarray:
 
 
 def _mixed(readings: list[_Independent], logits: np.ndarray | None) -> Fit:
-    """The fit of one reading, or of a favourite and its rival together."""
-    weights = np.float32(_FAVOURITE_ODDS) ** -np.arange(len(readings), dtype=np.float32)
-    weights /= weights.sum()
-    alone = sum(w * _with_shared_opinions(own) for w, own in zip(weights, readings, strict=True))
-    shares = np.log(weights @ np.exp([own.shares for own in readings]))
-    known = likelihood.softmax(np.log(alone) - shares)
-    if logits is None:
-        return Fit(np.broadcast_to(shares, known.shape), known, alone)
-    return Fit(logits, known, evidence.posterior(likelihood.softmax(logits), known))
+    """The fit of one reading, or of a favourite and its rival together.
+
+    Features do not shift the odds between the two, since they were learned from the same votes.
+    """
+    fits = [_with_shared_opinions(own, logits) for own in readings]
+    if len(fits) == 1:
+        return fits[0]
+    favourite, rival = fits
+    posterior = (_FAVOURITE_ODDS * favourite.posterior + rival.posterior) / (_FAVOURITE_ODDS + 1)
+    known = likelihood.softmax(np.log(np.maximum(posterior, 1e-30)) - favourite.logits)
+    return Fit(favourite.logits, known, posterior)
 
 
-def _with_shared_opinions(found: _Independent) -> np.ndarray:
-    """The votes' posterior if they may be one opinion, and so say no more than any one of them."""
+def _with_shared_opinions(found: _Independent, logits: np.ndarray | None) -> Fit:
+    """Allows that an item's votes may be one opinion, and so say no more than any one of them."""
     pairs, shares = found.annotators.votes.pairs, found.shares
     singly = likelihood.softmax(np.log(found.columns) + shares)
     singly *= np.where(pairs.rule, 1, found.annotators.skill[pairs.annotator])[:, None]
@@ -407,7 +423,11 @@ def _with_shared_opinions(found: _Independent) -> np.ndarray:
     shared = np.asfortranarray(pairs.matrix @ singly + np.float32(1e-9) * independent)
     shared /= shared.sum(1, keepdims=True)
     odds = SHARED_ODDS * _correlation(found.annotators, found.posterior)
-    return independent + np.float32(odds / (1 + odds)) * (shared - independent)
+    alone = independent + np.float32(odds / (1 + odds)) * (shared - independent)
+    known = likelihood.softmax(np.log(alone) - shares)
+    if logits is None:
+        return Fit(np.broadcast_to(shares, known.shape), known, alone)
+    return Fit(logits, known, evidence.posterior(likelihood.softmax(logits), known))
 
 
 def _correlation(annotators: Annotators, posterior: np.ndarray) -> float:
