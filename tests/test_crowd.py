@@ -96,11 +96,11 @@ def test_experts_who_agree_because_they_are_right_are_no_copies():
     assert right_and_claimed(found, truth)[0] > 0.995
 
 
-def experts_beside(original, faithful):
-    """Three independent 97% experts, and five voters who follow one original; and the truth."""
+def experts_beside(original, faithful, others=5):
+    """Three independent 97% experts, and other voters who follow one original; and the truth."""
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=1500)
-    shared = crowds.noisy(rng, crowds.noisy(rng, truth, original), faithful, 5)
+    shared = crowds.noisy(rng, crowds.noisy(rng, truth, original), faithful, others)
     return np.c_[crowds.noisy(rng, truth, 0.97, 3), shared], truth
 
 
@@ -112,9 +112,9 @@ def test_a_few_experts_beside_many_who_share_mistakes_are_no_copies():
 
 
 @pytest.mark.parametrize("features", [False, True])
-@pytest.mark.parametrize("faithful", [0.83, 0.9, 0.95])
-def test_where_two_camps_differ_no_label_is_sure(faithful, features):
-    wide, _ = experts_beside(0.8, faithful)
+@pytest.mark.parametrize(("faithful", "others"), [(0.83, 5), (0.9, 5), (0.95, 5), (0.85, 15)])
+def test_where_two_camps_differ_no_label_is_sure(faithful, others, features):
+    wide, _ = experts_beside(0.8, faithful, others)
     first, second = wide[:, :3].mean(1), wide[:, 3:].mean(1)
     noise = np.random.default_rng(1).normal(size=(len(wide), 2))
     probs = softmax(np.eye(2)[(second > 0.5) * 1] + noise, axis=1) if features else None

@@ -256,7 +256,7 @@ def _readings(votes: Votes, prior: Prior) -> list[_Independent]:
     """The fit in which near copies cast one vote, and any rival to it. The favourite comes first.
 
     The largest group, the camp, might be independent experts beside others who share mistakes.
-    That is a rival if EM from the camp's labels stays with them, or the others are close too.
+    That is a rival if taking the camp's labels for the truth makes any of the others dependent.
     """
     compared, standing = copies.Comparisons.of(votes), _cross_validated(votes, prior)
     found, groups = _without_copies(compared, prior, standing)
@@ -267,21 +267,17 @@ def _readings(votes: Votes, prior: Prior) -> list[_Independent]:
     within, outside = camp[compared.annotators].all(0), ~camp[compared.annotators].any(0)
     theirs = votes.among(camp[votes.annotator]).counts.toarray()
     start = likelihood.softmax(np.log(theirs + 1e-3 * standing.posterior))
-
-    def trusts_camp(posterior: np.ndarray) -> bool:
-        return not _dependent(compared, posterior)[within].any()
-
-    stays = trusts_camp(_maximise(votes, prior, None, start).posterior)
     sharing = outside & _dependent(compared, start)
-    others = sharing & ~_dependent(compared, found.posterior)
-    if not (others & (stays | (compared.kappa().value > COPY_KAPPA))).any():
+    if not (sharing & ~_dependent(compared, found.posterior)).any():
         return [found]
     regrouped = compared.groups(sharing)
     rival = _maximise(copies.merged(votes, regrouped), prior, None, start)
     others = np.equal(*regrouped[compared.annotators]) & np.not_equal(*groups[compared.annotators])
     # A camp that the votes follow as they stand is overruled only if it is the greater bloc.
     plain = _maximise(votes, prior, None, _plain_vote(votes))
-    followed = trusts_camp(standing.posterior) or trusts_camp(plain.posterior)
+    followed = any(
+        not _dependent(compared, own.posterior)[within].any() for own in (standing, plain)
+    )
     if followed and compared.coincidence(within) < compared.coincidence(others):
         return [rival, found]
     return [found, rival]
