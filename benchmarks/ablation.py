@@ -1,4 +1,4 @@
-"""Removes each of `auto`'s corrections and learners in turn, on the whole leaderboard.
+"""Removes each part of `auto`'s noise model, and each learner, in turn, on the leaderboard.
 
     python -m benchmarks.ablation --cifar DIR --real DIR
 
@@ -19,9 +19,7 @@ import numpy as np
 
 from benchmarks import leaderboard, real_cases
 from trev_jax.methods.auto import blend
-from trev_jax.transition import priors, readings, tuned
-
-_read = readings.read
+from trev_jax.transition import priors, tuned
 
 
 def _set(**numbers: Any) -> Any:
@@ -34,20 +32,18 @@ def _without(name: str) -> Any:
 
 # These leave step 2 as it is, so it is done once for them all.
 AFTER_STEP_2 = {
-    "the noise reading": _set(MOST_HIDDEN=0.0),
-    "the test of lean": mock.patch.object(readings, "lean_chance", lambda *_: 1.0),
-    "the test that classes lie apart": _set(APART_BETWEEN=(1, 2), AGREE_BETWEEN=(1, 2)),
-    "the limit on hidden noise": _set(MOST_HIDDEN=1e6),
-    "the allowance for blunders": _set(BLUNDERS=(-2, -1)),
-    "moving only halfway": _set(MIXTURE_SHARE=1.0),
-    "damping the revisions": mock.patch.object(readings, "read", lambda *a, **_: _read(*a)),
-    "the revisions": _set(LINEAR_REVISIONS=0),
+    "the lean": _set(SLIPS=()),
+    "the cost of a lean": _set(LEAN_COST=0.0),
+    "the caution": _set(CAUTION=0.0),
+    "the allowance for misfit": _set(MISFIT=0.0),
+    "the cost of a pattern": mock.patch.object(priors.Prior, "pattern_cost", lambda *_: 0.0),
+    "the prior on the logits": _set(LOGIT_DEVIATION=1e6),
+    "the plain fits": mock.patch.object(blend.Blend, "plain", lambda *_: []),
 }
 FROM_THE_START = {
     "the weaker penalty on soft labels": _set(SOFT_RELIEF=1.0),
-    "pulling the rates together": _set(RATE_NATS=0.0),
+    "pulling the rates together": _set(RATE_SPREAD=1e6),
     "evening out the targets": mock.patch.object(priors.Prior, "target_strength", lambda *_: 1e-6),
-    "counting only the surest": _set(SURE_SHARE=1.0),
 }
 # These are run only where the default gave that learner a share.
 LEARNERS = {name: _without(name) for name in blend.CHALLENGERS}
@@ -63,8 +59,10 @@ def sharing_step_2(kept: dict[Any, Any]) -> Iterator[None]:
     fit_evidence, classifier = blend.Blend.fit_evidence, blend.Blend.classifier
 
     def copied(state: dict[str, Any]) -> dict[str, Any]:
-        members = {name: copy.copy(member) for name, member in state["_members"].items()}
-        return {**state, "_members": members}
+        twins = {id(member): copy.copy(member) for member in (state["linear"], *state["_fitted"])}
+        members = {name: twins[id(member)] for name, member in state["_members"].items()}
+        fitted = [twins[id(member)] for member in state["_fitted"]]
+        return {**state, "_members": members, "_fitted": fitted}
 
     def once(self: blend.Blend, channel: Any) -> Any:
         if not kept:

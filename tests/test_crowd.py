@@ -10,7 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from trev_jax import consensus
 from trev_jax.transition import consensus as summaries
-from trev_jax.transition import copies, crowd, priors
+from trev_jax.transition import copies, crowd, priors, tuned
 from trev_jax.transition.votes import Votes
 
 # The note on two camps is tested where it is made.
@@ -158,7 +158,7 @@ def test_em_ends_once_it_has_settled(monkeypatch):
     monkeypatch.setattr(crowd, "_logs", lambda *given: steps.append(1) or logs(*given))
     votes = as_votes(crowds.noisy(np.random.default_rng(0), np.arange(900) % 3, 0.8, 7, 3))
     crowd._maximise(votes, priors.prior(3), None, crowd._plain_vote(votes))
-    assert len(steps) < crowd.CROWD_STEPS / 2
+    assert len(steps) < tuned.CROWD_STEPS / 2
 
 
 def test_an_audit_clears_experts_who_were_taken_for_copies():

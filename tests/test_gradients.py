@@ -11,7 +11,7 @@ from benchmarks import gradients
 from trev_jax import losses
 from trev_jax.models import direct_conv, pooling, products
 from trev_jax.training import blocks, sharded
-from trev_jax.transition import regression, tuned
+from trev_jax.transition import hypotheses, regression, tuned
 
 RNG = np.random.default_rng(0)
 CONSTANT = RNG.normal(size=(4, 3))
@@ -73,6 +73,25 @@ def test_the_calibrations_gradient(classes):
     expected = jax.value_and_grad(gradients.plain_calibration)(point, **plain)
     assert value == pytest.approx(float(expected[0]), rel=1e-5)
     np.testing.assert_allclose(slope, expected[1], rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize(("lean", "slips"), [(0.0, 0.0), (0.35, 0.1)])
+def test_the_noise_models_gradient(lean, slips):
+    rng, rows = np.random.default_rng(0), np.arange(50)
+    labels, pattern = rng.integers(3, size=50), rng.random((3, 3)) * (1 - np.eye(3))
+    sample = hypotheses.Sample.of(rng.normal(size=(2, 50, 3)), labels, rows)
+    offsets, point = rng.normal(size=3), np.array([1.5, 0.5, -0.3, 0.2])
+
+    def plain(point):
+        logits = jnp.tensordot(point[:2], np.stack(sample.terms), 1) + point[2] * offsets
+        probs = jax.nn.softmax(logits)
+        pulls = (probs / probs.max(1, keepdims=True)) ** lean + slips
+        odds = (np.eye(3) + point[3] / (1 - point[3]) * pattern) * pulls[:, None]
+        chances = jnp.einsum("ni,nij->nj", probs, odds / odds.sum(2, keepdims=True))
+        return jnp.log(chances[rows, labels]).sum()
+
+    found = sample.slopes(hypotheses.Hypothesis(pattern, point[3], point[:3], offsets, lean, slips))
+    chex.assert_trees_all_close(found, jax.value_and_grad(plain)(point), rtol=1e-3)
 
 
 def test_the_repairs_gradient():

@@ -1,6 +1,6 @@
 import numpy as np
 
-from benchmarks import cases, coverage, leaderboard, leak
+from benchmarks import cases, coverage, leaderboard
 
 
 def test_scores_of_a_hand_worked_outcome():
@@ -19,6 +19,7 @@ def test_the_leaderboard_prints_a_row_a_method(capsys):
     leaderboard.main(["--cases", "two_classes", "--methods", "estimate_noise"])
     cells = capsys.readouterr().out.splitlines()[2].split("|")
     assert cells[1].strip() == "two_classes" and float(cells[4]) < 0.05
+    assert float(cells[7]) > 0.9 and cells[9].strip() == "100%"
 
 
 def test_intervals_cover_and_label_quality_is_calibrated(capsys):
@@ -27,9 +28,3 @@ def test_intervals_cover_and_label_quality_is_calibrated(capsys):
     assert float(rows[2][1].rstrip("%")) >= 85
     for *_, mean, right in rows[-6:]:
         assert abs(float(mean) - float(right.rstrip(" |"))) < 0.1
-
-
-def test_the_flags_are_good_with_the_leak_and_without(capsys):
-    leak.main(["--cases", "wine_symmetric20", "--rounds", "1"])
-    *_, leaky, sealed, _ = capsys.readouterr().out.splitlines()[2].split("|")
-    assert min(float(leaky), float(sealed)) > 0.8

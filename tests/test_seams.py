@@ -47,6 +47,9 @@ class CentroidLearner:
     def fit_evidence(self, channel):
         return self.fit_labels(channel), channel
 
+    def plain(self, channel):
+        return []
+
     def fit_posterior(self, posterior, channel):
         logits = np.empty(posterior.shape, np.float32)
         for own in (self.fold == number for number in range(3)):

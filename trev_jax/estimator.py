@@ -76,9 +76,9 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
       wrong_share_: The expected share of wrong labels. Without an audit it counts only the mistakes
         that this model can see, and consistent ones come on top.
       wrong_share_interval_: (low, high) at 90%. None without an audit.
-      wrong_share_range_: (low, high), the shares that the data allow, if mistakes depend only on the
-        class. With an audit it is `wrong_share_interval_`. Otherwise None with a method other than
-        `auto`, and where most rows have several votes.
+      wrong_share_range_: (low, high), the shares that the data allow, if mistakes depend only on
+        the class. With an audit it is `wrong_share_interval_`. Otherwise None with a method other
+        than `auto`, and where most rows have several votes.
       held_out_agreement_: The share of held-out rows on which the classifier gives the given label.
       held_out_accuracy_: The classifier's accuracy against the true classes, on held-out rows.
         Without an interval, it assumes that T is right and that no mistake is consistent.

@@ -40,7 +40,7 @@ class Findings:
       consensus: What the votes add up to, if the annotators are known.
       notes: Sentences that the reader should see before trusting the result.
       wrong_share: The share of the given labels that is wrong. By default, as the list has it.
-      wrong_share_range: The shares that the data allow, if the method knows; or the audit's interval.
+      wrong_share_range: The shares that the data allow, if known; or the audit's interval.
       accuracy: The classifier's, against the true classes, on held-out rows.
       agreement: The share of those rows on which it gives the given label.
       checked: The numbers of rows `audited` and `corrected`, and of each the `_wrong` ones.

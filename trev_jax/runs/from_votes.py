@@ -68,6 +68,7 @@ def judge(
     notes = [*given.notes, *notes, *doubts]
     alone = (checks.classes < 0) & (pred_probs is None)
     found = consensus.summarise(votes, checks.settle(posterior), names, alone)
+    notes += found.notes
     estimate = NoiseEstimate(
         names,
         transition,

@@ -23,9 +23,9 @@ _NO_FLAGS = (
     "a random sample to know the share."
 )
 _UNDECIDED = (
-    "The data cannot tell overlap between classes from wrong labels: anything from {:.0%} to {:.0%} "
-    "of the labels may be wrong. So the flags may be far too few, but label_quality "
-    "still ranks the rows. Audit a random sample to know the share."
+    "The data cannot tell overlap between classes from wrong labels: anything from {:.0%} to "
+    "{:.0%} of the labels may be wrong. So the flags may be far too few, but label_quality still "
+    "ranks the rows. Audit a random sample to know the share."
 )
 # A range gets that note if it is this wide, and its high end is over twice its low end.
 _WIDE = 0.1

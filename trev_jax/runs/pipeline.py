@@ -211,6 +211,7 @@ def _findings(
             *doubts,
             *judgement.notes,
             *result.notes,
+            *(voted.notes if voted else ()),
             *_caveats(result, data, posterior if repaired is None else repaired, classes),
         ],
         wrong_share=judgement.wrong_share,

@@ -27,7 +27,7 @@ _RECOUNTS = 4
 
 @dataclass(frozen=True)
 class Average:
-    """Hypotheses with weights that sum to 1, the heaviest first.
+    """Hypotheses with weights that sum to 1.
 
     Attributes:
       weighted: The pairs of a weight and a hypothesis.
@@ -102,9 +102,8 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
     """
     terms = len(sample.terms)
     offsets = np.log(counts.sum(0) + 1, dtype=np.float32)
-    blank = Hypothesis(
-        counts, 0, np.eye(terms + 1)[0], (offsets - offsets.mean()) / (offsets.std() + 1e-3)
-    )
+    offsets = (offsets - offsets.mean()) / (offsets.std() + 1e-3)
+    blank = Hypothesis(counts, 0, np.eye(terms + 1)[0], offsets)
     counted = sample.fit(blank.with_odds(prior.estimate(counts), prior))
     pattern = prior.allowed / np.maximum(prior.allowed.sum(1, keepdims=True), 1)
     even = replace(counted, pattern=pattern)
@@ -122,10 +121,9 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
         best = max(families, key=lambda family: family[1].log_likelihood - family[0])[1]
         scored, allowed = [(0, _without_overlap(sample, best, prior))], []
 
-    scored.sort(key=lambda pair: -pair[0])
     weights = softmax([score for score, _ in scored])
-    weights = weights[weights > _NEGLIGIBLE]
-    weighted = [(float(w / weights.sum()), own) for w, (_, own) in zip(weights, scored)]  # noqa: B905
+    kept = np.flatnonzero(weights > _NEGLIGIBLE)
+    weighted = [(float(weights[own] / weights[kept].sum()), scored[own][1]) for own in kept]
     return Average(weighted, [own.transition for own in allowed], (min(shares), max(shares)))
 
 
@@ -196,8 +194,9 @@ def _leaning(
 
     def fitted(hypothesis: Hypothesis) -> Hypothesis:
         hypothesis = sample.fit(hypothesis)
-        for _ in range(_RECOUNTS if prior else 0):
-            hypothesis = sample.fit(sample.recount(hypothesis, prior))  # type: ignore[arg-type]
+        if prior:
+            for _ in range(_RECOUNTS):
+                hypothesis = sample.fit(sample.recount(hypothesis, prior))
         return hypothesis
 
     # Counting again gains by itself, which must not speak for a lean.
@@ -214,6 +213,6 @@ def _without_overlap(sample: Sample, peak: Hypothesis, prior: Prior) -> Hypothes
     """The classes are taken to lie farther apart than the labels show."""
     sharper = replace(peak, weights=tuned.SHARPNESS * peak.weights)
     sharper = sharper.with_odds(prior.allowed / len(prior.allowed) + peak.odds, prior)
-    for _ in range(8):
+    for _ in range(2 * _RECOUNTS):
         sharper = sample.recount(sharper, prior)
     return sharper

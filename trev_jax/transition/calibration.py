@@ -26,7 +26,7 @@ def calibrate(
     grouped = ByLabel.of(logits, labels)
     counts = grouped.sums(1, np.zeros(classes), transition).counts
     even = prior.target_strength(counts) * prior.allowed
-    sharing = 0.0 if prior.kind == "none" else tuned.RATE_NATS
+    sharing = float(prior.kind != "none")
     objective = Objective(grouped, prior.allowed, even.astype(np.float32), sharing)
     sizes = (counts + even + eye).sum(1, keepdims=True)
     roots = 2 * np.sqrt((transition + 1e-4 * prior.allowed) * sizes)
@@ -54,7 +54,7 @@ def against(logits: np.ndarray, known: np.ndarray) -> np.ndarray:
         probs = likelihood.softmax(np.float32(point[0]) * logits + np.float32(point[1:]))
         posterior, chance = evidence.update(probs, known)
         probs -= posterior
-        pull = point / np.r_[100, np.full(len(point) - 1, tuned.CALIBRATION_DEVIATION**2)]
+        pull = point / np.r_[100, np.ones(len(point) - 1)]
         slope = np.r_[np.vdot(probs.T, logits.T), probs.sum(0)] + pull
         return (point @ pull / 2 - np.log(chance).sum(dtype=float)) / len(known), slope / len(known)
 
@@ -73,7 +73,7 @@ def unmix(noisy_probs: np.ndarray, transition: np.ndarray) -> np.ndarray:
 
 def log(probs: np.ndarray, classes: int | None = None) -> np.ndarray:
     """Logits from probabilities, above a floor: a share of votes may be 0 by chance."""
-    return np.log(probs + np.float32(tuned.UNMIX_FLOOR / (classes or probs.shape[1])))
+    return np.log(probs + np.float32(tuned.FLOOR / (classes or probs.shape[1])))
 
 
 def shares(each: Sequence[np.ndarray], known: np.ndarray) -> tuple[np.ndarray, float]:
@@ -135,8 +135,7 @@ class Objective:
         temperature, affine, roots, matrix = self.unpack(point)
         sums = self.logits.sums(temperature, affine[1:], matrix)
         rates = (matrix * allowed).sum(1, keepdims=True) + 1e-12
-        pulled = affine / tuned.CALIBRATION_DEVIATION**2
-        loss = affine @ pulled / 2 + sums.loss - (even * np.log(matrix / rates)).sum(dtype=float)
+        loss = affine @ affine / 2 + sums.loss - (even * np.log(matrix / rates)).sum(dtype=float)
         free = allowed.any(1, keepdims=True)
         spread = rates.astype(float) - rates.sum(dtype=float, where=free) / max(free.sum(), 1)
         apart = free * spread / tuned.RATE_SPREAD
@@ -150,5 +149,5 @@ class Objective:
         pull -= (pull * matrix).sum(1, keepdims=True)
         pull *= roots
         pull *= -2 / (roots**2).sum(1, keepdims=True)
-        by_affine = (np.r_[sums.by_temperature, sums.by_biases] + pulled) / self.unit
+        by_affine = (np.r_[sums.by_temperature, sums.by_biases] + affine) / self.unit
         return loss, np.concatenate([by_affine, pull.ravel()], dtype=point.dtype)

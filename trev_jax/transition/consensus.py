@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from trev_jax.transition import copies, crowd, issues, sampling
+from trev_jax.transition import copies, crowd, issues, sampling, tuned
 from trev_jax.transition.checks import Checks
 from trev_jax.transition.crowd import Annotators
 from trev_jax.transition.intervals import Z
@@ -129,7 +129,7 @@ def _annotators(
     classes: np.ndarray,
 ) -> pd.DataFrame:
     """`Consensus.annotators`. Only the items of the mask `telling` can show a vote to be wrong."""
-    votes, sizes, pull = model.votes, model.sizes, crowd.CROWD_RATE_VOTES / 2
+    votes, sizes, pull = model.votes, model.sizes, tuned.CROWD_RATE_VOTES / 2
     pairs = votes.pairs
     usual = np.average((model.right + 1) / (sizes + 2), weights=sizes / (sizes + 10))
     accuracy = (model.right + pull * usual) / (sizes + pull)

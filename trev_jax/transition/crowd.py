@@ -15,23 +15,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, logsumexp
 
-from trev_jax.transition import calibration, copies, evidence, likelihood, priors
+from trev_jax.transition import calibration, copies, evidence, likelihood, priors, tuned
 from trev_jax.transition.priors import Prior
-from trev_jax.transition.votes import CROWD_OVERLAP, Votes
-
-# The steps of EM. Where few votes leave many Ts equally likely, more steps only drift among them.
-CROWD_STEPS = 20
-# The votes that the crowd's rate of error counts for in an annotator's own. Few, so that a
-# spammer shows within a handful of votes.
-CROWD_RATE_VOTES = 4.0
-# Near copies surely have at least this kappa. Below it, merely good annotators chain into groups.
-COPY_KAPPA = 0.6
-# Two annotators are dependent above this kappa within the true classes. Lower, and hard items would
-# make experts pass for copies; higher, and copies could outvote annotators who are right on 80%.
-DEPENDENT_KAPPA = 0.3
-# The odds that an item's votes are one shared opinion, per unit of correlation between errors. Far
-# above 1, since most shared errors end up in the consensus, where they do not show as errors.
-SHARED_ODDS = 15.0
+from trev_jax.transition.votes import Votes
 
 # Of two readings that the votes allow, the likelier gets these odds. A convention, and not a fit:
 # enough to choose the label, and too little to trust it.
@@ -89,7 +75,7 @@ class Annotators:
     @functools.cached_property
     def skill(self) -> np.ndarray:
         """Each annotator's informedness, shrunk toward the crowd's."""
-        (own, perfect), pull = self.beyond_chance, CROWD_RATE_VOTES / 2
+        (own, perfect), pull = self.beyond_chance, tuned.CROWD_RATE_VOTES / 2
         return ((own + pull * own.sum() / perfect.sum()) / (perfect + pull)).clip(0.01, 1)
 
     @property
@@ -100,8 +86,8 @@ class Annotators:
     @functools.cached_property
     def rates(self) -> np.ndarray:
         """Each annotator's rate of error, shrunk toward the crowd's."""
-        wrong = self.sizes - self.right + CROWD_RATE_VOTES * self.crowd_rate
-        return wrong / (self.sizes + CROWD_RATE_VOTES)
+        wrong = self.sizes - self.right + tuned.CROWD_RATE_VOTES * self.crowd_rate
+        return wrong / (self.sizes + tuned.CROWD_RATE_VOTES)
 
     @functools.cached_property
     def _pattern(self) -> tuple[np.ndarray, np.ndarray]:
@@ -226,7 +212,7 @@ def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.nd
 
 def near_copies(compared: copies.Comparisons, posterior: np.ndarray) -> np.ndarray:
     """Each annotator's group, as the number of its first member. Most are alone in theirs."""
-    close = compared.kappa().low > COPY_KAPPA
+    close = compared.kappa().low > tuned.COPY_KAPPA
     return compared.groups(close & _dependent(compared, posterior) if close.any() else close)
 
 
@@ -243,13 +229,15 @@ def undecided(compared: copies.Comparisons, posterior: np.ndarray) -> int:
 
 def _may_hold_copies(compared: copies.Comparisons, posterior: np.ndarray) -> bool:
     """Whether any pair is close and any is dependent. If not, the search for copies is spared."""
-    return bool((compared.kappa().low > COPY_KAPPA).any() and _dependent(compared, posterior).any())
+    return bool(
+        (compared.kappa().low > tuned.COPY_KAPPA).any() and _dependent(compared, posterior).any()
+    )
 
 
 def _dependent(compared: copies.Comparisons, posterior: np.ndarray) -> np.ndarray:
     """The mask of the pairs of annotators who agree far more than the true classes explain."""
     kappa = compared.kappa(posterior.argmax(1))
-    return (kappa.value > DEPENDENT_KAPPA) & (kappa.low > 0)
+    return (kappa.value > tuned.DEPENDENT_KAPPA) & (kappa.low > 0)
 
 
 def _readings(votes: Votes, prior: Prior) -> list[_Independent]:
@@ -297,7 +285,7 @@ def _without_copies(
 
     votes, groups = compared.votes, np.arange(len(compared.votes.names))
     kappa = compared.kappa()
-    close = kappa.low > COPY_KAPPA
+    close = kappa.low > tuned.COPY_KAPPA
     if not close.any():
         return found, groups
     dependent = _dependent(compared, found.posterior)
@@ -355,7 +343,7 @@ def _maximise(
     pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
     allowed = np.where(prior.zeros.T[pairs.label], 1e-18, 1)
     held = _held_sizes(votes) if logits is None else None
-    for _ in range(CROWD_STEPS):
+    for _ in range(tuned.CROWD_STEPS):
         annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
         columns = family(annotators)
         # A rule has one label, and its opinion lies in whether it votes at all.
@@ -377,7 +365,10 @@ def _held_sizes(votes: Votes) -> np.ndarray | None:
     against that class look alike.
     """
     pairs = votes.pairs
-    if not votes.overlap or (votes.opinions > 2).sum() >= CROWD_OVERLAP * (votes.sizes > 0).sum():
+    if (
+        not votes.overlap
+        or (votes.opinions > 2).sum() >= tuned.CROWD_OVERLAP * (votes.sizes > 0).sum()
+    ):
         return None
     cast = pairs.matrix.sum(0)
     if cast[pairs.rule].sum() > cast[~pairs.rule].sum():
@@ -418,7 +409,7 @@ def _with_shared_opinions(found: _Independent, logits: np.ndarray | None) -> Fit
     independent = likelihood.softmax(found.logs + shares)
     shared = np.asfortranarray(pairs.matrix @ singly + np.float32(1e-9) * independent)
     shared /= shared.sum(1, keepdims=True)
-    odds = SHARED_ODDS * _correlation(found.annotators, found.posterior)
+    odds = tuned.SHARED_ODDS * _correlation(found.annotators, found.posterior)
     alone = independent + np.float32(odds / (1 + odds)) * (shared - independent)
     known = likelihood.softmax(np.log(alone) - shares)
     if logits is None:

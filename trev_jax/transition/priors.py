@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaln, gammaln
 
-from trev_jax.transition import estimators, tuned
+from trev_jax.transition import tuned
 
 PRIORS = ("auto", "none", "shared", "sparse")
 _STRENGTHS = np.geomspace(tuned.WEAKEST_PRIOR, tuned.STRONGEST_PRIOR, 13)
@@ -83,11 +83,13 @@ class Prior:
         return np.diag(1 - rates) + rates[:, None] * targets
 
     def count(self, noisy: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """A first T from noisy posteriors, (examples, classes). No allowed entry is zero."""
-        counted = estimators.from_counts(noisy, labels) + _TINY
-        return self.report(
-            counted * np.maximum(np.bincount(labels, None, len(counted)), 1)[:, None]
-        )
+        """A first T from noisy posteriors, (examples, classes).
+
+        It is shrunk by the prior: an entry near zero by chance would rule a true class out.
+        """
+        classes = len(self.allowed)
+        pairs = np.bincount(noisy.argmax(1) * classes + labels, minlength=classes**2)
+        return self.estimate(pairs.reshape(classes, classes) + _TINY)
 
     def report(self, counts: np.ndarray) -> np.ndarray:
         """The T to report: the confusion that these labels have, unless a pattern was asked for."""

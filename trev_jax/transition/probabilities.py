@@ -121,7 +121,7 @@ def _by_power(
     average = averaging.weigh(sample, agreement.reshape(classes, -1), prior, reading)
     clean = np.zeros_like(kept.logits)
     for weight, own in average.weighted:
-        power, shift = np.float32(own.weights)
+        power, shift = own.weights.tolist()
         chances = likelihood.softmax(power * kept.logits + shift * own.offsets[kept.classes])
         clean += weight * chances
         chances *= own.transition[kept.classes, kept.classes[:, :1]]

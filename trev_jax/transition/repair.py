@@ -104,7 +104,7 @@ def repair(belief: Belief, checks: Checks, views: Sequence[View] = ()) -> np.nda
     losses = np.array([lesson.loss_unchanged(unchanged), *(fit.loss for fit in fits)])
     odds = np.r_[tuned.INERTIA, np.full(len(fits), 1 / len(fits))]
     shares = softmax(np.log(odds) - tuned.LOSS_WEIGHT * losses)
-    shares[shares < tuned.LEAST_ODDS * shares.max()] = 0
+    shares[shares < tuned.LEAST_SHARE * shares.max()] = 0
     first, *others = (shares / shares.sum()).tolist()
     kept = [(share, fit) for share, fit in zip(others, fits, strict=True) if share]
 

@@ -5,35 +5,32 @@ solvers, limits of memory, and constants of a saved model's features. Read these
 so that `benchmarks/ablation.py` can change them.
 """
 
-# The first T is counted on this share of each predicted class, the surest.
-SURE_SHARE = 0.7
-
-# The prior deviation of a calibration's log-temperature, and of each of its biases.
-CALIBRATION_DEVIATION = 1.0
-# A class's rate of error that lies d from their mean costs `nats · log(1 + (d / spread)²)`.
-RATE_NATS, RATE_SPREAD = 1.0, 0.03
+# The noise model.
+# "No noise" still allows this rate of mistakes, so that one glaring mistake in many rows is found.
+LEAST_RATE = 1e-4
+# Noise starts behind "no noise" by this over the root of (rows × the nats explained).
+CAUTION = 300.0
+# An uneven pattern can mend a poor classifier. It must gain so many nats for each label that it
+# places otherwise than the even pattern does.
+MISFIT = 0.08
+# The lean, the pulls tried for a class that the example does not resemble, and its cost in nats.
+LEAN, SLIPS, LEAN_COST = 0.35, (0.1, 0.01), 4.0
+# The prior deviation of the logits.
+LOGIT_DEVIATION = 4.0
+# The range of the wrong share is as wide as if there were at most so many rows.
+TRUSTED_ROWS = 5000
+# Logits are multiplied by this where classes are taken not to overlap.
+SHARPNESS = 2.0
+# A class's rate of error that lies d from their mean costs `log(1 + (d / this)²)`.
+RATE_SPREAD = 0.03
 # The range of pseudo-counts in which the prior on T looks for the likeliest.
 WEAKEST_PRIOR, STRONGEST_PRIOR = 0.1, 1000.0
 # The prior `sparse` drops confusions of under this share of a class.
 SPARSE_SHARE = 0.005
+# The floor under probabilities whose logarithm is taken, spread over the classes.
+FLOOR = 0.03
 
-# "No noise" still allows this rate of mistakes, so that one glaring mistake in many rows is found.
-LEAST_RATE = 1e-4
-# The nats by which a hypothesis with noise starts behind "no noise", and one with a lean behind it.
-CAUTION, LEAN_COST = 300.0, 4.0
-# A counted pattern can mend a poor classifier. It must gain so many nats for each label that it
-# calls wrong beyond those of the even pattern.
-MISFIT = 0.08
-# The prior deviation of the logits.
-LOGIT_DEVIATION = 4.0
-# The leans that are tried, and the pull of a label that the example does not resemble at all.
-LEAN, SLIPS = 0.35, (0.1, 0.01)
-# The range of the wrong share is as wide as if there were at most so many rows.
-TRUSTED_ROWS = 5000
-# Where the user says that classes do not overlap, the logits are multiplied by this.
-SHARPNESS = 2.0
-
-# Linear learners: the folds.
+# The learners.
 FOLDS = 3
 # The strongest L2 penalty is this many times the features' summed variance. Each of the rungs below
 # it is weaker by a factor.
@@ -53,7 +50,8 @@ DEEP_REVISIONS, AFFORDABLE = 4, 1e9
 TRIAL_ROWS, LEAST_GAIN, LEAST_GAIN_SHARE = 5000, 8.0, 0.02
 # With more rows than that, the trial ends early if a rough blend gains under this share of it.
 GLIMPSE_SHARE = 0.4
-# A learner whose share of the blend is smaller than this is dropped.
+# A learner with less than this share of the blend is dropped, and so is a model of the repair with
+# less than this part of the best one's.
 LEAST_SHARE = 0.05
 # The kernel's landmarks.
 LANDMARKS = 400
@@ -63,18 +61,19 @@ ROWS_A_CODE, MOST_CODES = 10, 400
 NGRAM_LENGTHS = (2, 5)
 # The forest that judges labels: its trees, the share of rows that each sees, and its least leaf.
 JUDGING_TREES, JUDGING_SHARE, JUDGING_LEAF = 150, 0.7, 5
-# The trees that tell whether a linear model is too simple.
-PROBING_TREES = 50
+# The trees of a rough forest: to tell whether a linear model is too simple, or for a rehearsal.
+ROUGH_TREES = 40
 # The forest that predicts, whose labels are cleaner and whose leaves are single rows.
 PREDICTING_TREES = 100
 # A split looks at this share of the features, and at most this many.
 SPLIT_SHARE, SPLIT_FEATURES = 0.5, 32
-# In undoing T: the ridge, the floor that is spread over the classes, and the rounds.
-UNMIX_RIDGE, UNMIX_FLOOR, UNMIX_ROUNDS = 0.01, 0.03, 2
+# In undoing T: the ridge, and the rounds.
+UNMIX_RIDGE, UNMIX_ROUNDS = 0.01, 2
 # The user's classifier: its folds, and the least chance at which a class is given as a soft label.
 OWN_FOLDS, LEAST_SOFT_LABEL = 5, 0.1
 
-# The repair from checked rows: its folds, and the floor under T, spread over the classes.
+# The repair from checked rows.
+# Its folds, and the floor under T, spread over the classes.
 REPAIR_FOLDS, REPAIR_FLOOR = 10, 0.01
 # The most by which a logit may lie below its row's highest.
 WIDEST_GAP = 15.0
@@ -91,36 +90,31 @@ PICKING, CONFIRMED = (30.0, 1.5), (0.02, 0.08)
 INERTIA, LOSS_WEIGHT = 10.0, 0.25
 # The floor under a checked class's chance, spread over the classes.
 CHECKER_SLIPS = 0.003
-# A model with less than this part of the best one's share is dropped.
-LEAST_ODDS = 0.05
 # Views are made from this many rows. A row's neighbours, and the directions of the texts.
 VIEW_ROWS, NEIGHBOURS, TOPICS = 10_000, 15, 100
 # A repair that moves this share of the posterior overturns the choice of learners.
 OVERTURNING = 0.05
-# The first rung of the penalties for a learner that joins then, and the trees of a rehearsal.
-JOINING_RUNG, REHEARSING_TREES = 2, 30
+# The first rung of the penalties for a learner that joins then.
+JOINING_RUNG = 2
 # An audit's intervals allow for this many errors of the model that the sample does not show.
 UNSEEN_ERRORS = 1.0
 
-# Several annotators: the steps of EM, and the votes that the crowd's rate counts for in one's own.
-CROWD_STEPS, CROWD_RATE_VOTES = 30, 4.0
-# Without features, the steps for each of an item's votes after the first.
-CROWD_STEPS_A_VOTE = 6
-# The prior on an annotator's T gets this share of its likeliest strength, which is looked for up to
-# this many votes an entry. Expected counts vary less than real ones, and so ask for too much.
-CROWD_STRENGTH, CROWD_STRONGEST = 0.5, 4.0
-# The most that the vote weighted by skill counts for in the consensus.
-CROWD_HEDGE = 0.5
-# Beside perfect features, m votes on an item count as m / (1 + this · (m − 1)) independent ones.
-CROWD_CORRELATION = 0.6
-# The share of the items that need several annotators, for the votes to show their own noise.
+# Several annotators.
+# The steps of EM. Where few votes leave many Ts equally likely, more steps only drift among them.
+CROWD_STEPS = 20
+# The votes that the crowd's rate of error counts for in an annotator's own. Few, so that a
+# spammer shows within a handful of votes.
+CROWD_RATE_VOTES = 4.0
+# Near copies surely have at least this kappa. Below it, merely good annotators chain into groups.
+COPY_KAPPA = 0.6
+# Two annotators are dependent above this kappa within the true classes. Lower, and hard items would
+# make experts pass for copies; higher, and copies could outvote annotators who are right on 80%.
+DEPENDENT_KAPPA = 0.3
+# The odds that an item's votes are one shared opinion, per unit of correlation between errors. Far
+# above 1, since most shared errors end up in the consensus, where they do not show as errors.
+SHARED_ODDS = 15.0
+# The share of the items that need several annotators, for the votes to show their own noise. With
+# fewer, most labels are checked by the features alone.
 CROWD_OVERLAP = 1 / 3
-# With fewer: the folds that test whether an annotator differs, and how many are assumed not to.
-CROWD_FOLDS, CROWD_ALIKE = 4, 3.0
-# An annotator with this many votes, all for one label, is taken for a rule.
-RULE_VOTES = 30
 # The pairs of an annotator and a label that the repair may learn about.
 VIEW_PAIRS = 300
-# A pattern is named from this many votes. A guesser's kappa is below the second number, and a
-# habit is this share of one label.
-PATTERN_VOTES, GUESSING_SKILL, HABIT_SHARE = 10, 0.15, 0.95

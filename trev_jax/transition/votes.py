@@ -12,9 +12,6 @@ from trev_jax.transition import tuned
 
 # The name under which votes without an annotator are pooled.
 UNKNOWN = "(unknown)"
-# The share of the items that need several annotators, for the votes to show their own noise. With
-# fewer, most labels are checked by the features alone.
-CROWD_OVERLAP = 1 / 3
 # An annotator with one label is a rule, if the crowd would give such a run less often than this.
 _RULE_P_VALUE = 1e-6
 
@@ -97,7 +94,7 @@ class Votes:
     @property
     def overlap(self) -> bool:
         """Whether so many items have several annotators that the votes show their own noise."""
-        return bool((self.opinions > 1).sum() >= CROWD_OVERLAP * (self.opinions > 0).sum())
+        return bool((self.opinions > 1).sum() >= tuned.CROWD_OVERLAP * (self.opinions > 0).sum())
 
     def view(self, rows: np.ndarray) -> np.ndarray:
         """Features of these items for the repair: their votes' shares, and the commonest pairs."""

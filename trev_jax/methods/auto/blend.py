@@ -72,7 +72,7 @@ def _kernel(task: Task) -> Member:
 Challengers = dict[str, Callable[[Task], Member | None]]
 CHALLENGERS: Challengers = {"ngrams": _ngrams, "codes": _codes, "forest": Trees, "kernel": _kernel}
 # Enough to tell, and quickly, that a linear model is too simple.
-PROBES: Challengers = {"ngrams": _ngrams, "forest": lambda task: Trees(task, tuned.PROBING_TREES)}
+PROBES: Challengers = {"ngrams": _ngrams, "forest": lambda task: Trees(task, tuned.ROUGH_TREES)}
 
 
 class Fitted(NamedTuple):

@@ -94,7 +94,7 @@ class Trees:
         """A forest has nothing to choose."""
 
     def held_out(self, posterior: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        part = self._part(posterior, np.flatnonzero(~rows), None, tuned.REHEARSING_TREES)
+        part = self._part(posterior, np.flatnonzero(~rows), None, tuned.ROUGH_TREES)
         return part.logits(self._inputs[rows], None)
 
     def part(self, posterior: np.ndarray) -> ForestPart:
@@ -114,7 +114,7 @@ class Trees:
 
         classes, rngs = posterior.shape[1], self._task.rng("forest", "predict").spawn(trees)
         forest = Forest.joined(list(threads.each(tree, rngs)))
-        return ForestPart(forest, np.full(classes, tuned.UNMIX_FLOOR / classes, np.float32))
+        return ForestPart(forest, np.full(classes, tuned.FLOOR / classes, np.float32))
 
     def _grow(
         self, rows: np.ndarray, labels: np.ndarray, leaf: int, rng: np.random.Generator
