@@ -34,6 +34,7 @@ def _without(name: str) -> Any:
 AFTER_STEP_2 = {
     "the lean": _set(SLIPS=()),
     "the cost of a lean": _set(LEAN_COST=0.0),
+    "the gap between classes": _set(BETWEEN=0.0),
     "the caution": _set(CAUTION=0.0),
     "the allowance for misfit": _set(MISFIT=0.0),
     "the cost of a pattern": mock.patch.object(priors.Prior, "pattern_cost", lambda *_: 0.0),

@@ -12,6 +12,7 @@ from trev_jax.transition import (
     noise,
     priors,
 )
+from trev_jax.transition.hypotheses import Hypothesis
 
 PAIR = noise.pair(4, 0.3)
 START = noise.symmetric(4, 0.3)
@@ -60,15 +61,37 @@ def test_mistakes_on_look_alikes_are_read_as_noise():
     assert inferred(logits, labels, "noise")[1].mean() > 0.7 * wrong
 
 
-def test_a_lean_is_found_where_the_labels_were_drawn_with_one():
+def test_a_leaning_hypothesis_gives_bayes_posterior():
     logits, truth, rng = true_logits(distance=4.0)
-    pulls = np.exp(0.35 * (logits - logits.max(1, keepdims=True))) + 0.01
-    odds = pulls * np.where(np.eye(4)[truth], 1, 0.9)
-    labels = (np.log(odds) + rng.gumbel(size=odds.shape)).argmax(1)
-    labels = cases.corrupt(labels, noise.symmetric(4, 0.01), rng)
-    wrong = (labels != truth).mean()
-    assert inferred(logits, labels)[1].mean() == pytest.approx(wrong, rel=0.2)
-    assert inferred(logits, labels, "overlap")[1].mean() < 0.6 * wrong
+    pulls = np.exp(0.35 * (logits - logits.max(1, keepdims=True))) + 0.1
+    chances = pulls[:, None] * np.where(np.eye(4), 1, 0.5)  # (rows, true class, label)
+    chances /= chances.sum(2, keepdims=True)
+    rows = np.arange(len(truth))
+    labels = (np.log(chances[rows, truth]) + rng.gumbel(size=pulls.shape)).argmax(1)
+    joint = likelihood.softmax(logits) * chances[rows, :, labels]
+
+    leaning = Hypothesis((1 - np.eye(4)) / 3, 0.6, np.r_[1, 0], np.zeros(4), 0.35, 0.1)
+    found = leaning.explain([logits], labels)
+    np.testing.assert_allclose(found.posterior, joint / joint.sum(1, keepdims=True), atol=1e-4)
+    np.testing.assert_allclose(found.logs, np.log(joint.sum(1)), atol=1e-4)
+    assert inferred(logits, labels)[1].mean() == pytest.approx((labels != truth).mean(), rel=0.2)
+
+
+@pytest.mark.parametrize(("size", "mistakes"), [(90, 0), (90, 1), (90, 5), (3000, 0), (3000, 30)])
+def test_strays_between_classes_that_lie_apart_are_flagged(size, mistakes):
+    logits, labels, _ = true_logits(size, distance=40.0)
+    labels[:mistakes] = (labels[:mistakes] + 1 + np.arange(mistakes) % 3) % 4
+    wrong = inferred(logits / 400, labels)[1]
+    assert np.flatnonzero(wrong > 0.5).tolist() == list(range(mistakes))
+
+
+def test_rare_classes_that_the_features_barely_show_are_seldom_flagged():
+    sets_with_flags, shares = 0, [0.85, 0.05, 0.05, 0.05]
+    for rng in map(np.random.default_rng, range(10)):
+        labels = rng.choice(4, 400, p=shares)
+        logits = 0.8 * (0.8 * np.eye(4)[labels] + rng.normal(size=(400, 4))) + np.log(shares)
+        sets_with_flags += inferred(logits, labels)[1].max() > 0.5
+    assert sets_with_flags <= 1
 
 
 @pytest.mark.parametrize("transition", [START, PAIR])

@@ -14,9 +14,10 @@ def test_weak_probabilities_on_few_examples_own_up_to_it():
     rng = np.random.default_rng(0)
     probs = softmax(rng.normal(size=(180, 10)), axis=1)
     labels = [rng.choice(10, p=row) for row in probs]  # No noise at all.
-    with pytest.warns(UserWarning, match="barely predict"):
+    with pytest.warns(UserWarning, match="cannot tell overlap"):
         found = estimate_noise(labels, probs)
-    np.testing.assert_allclose(found.transition_interval[1].diagonal(), 1)
+    np.testing.assert_allclose(found.transition_interval[1].diagonal(), 1, atol=1e-3)
+    assert found.wrong_share_range[0] == 0 and not found.label_issues["is_label_issue"].any()
 
 
 def test_a_data_frame_of_probabilities_is_read_by_its_column_names():

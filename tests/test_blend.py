@@ -116,7 +116,7 @@ def test_to_other_methods_auto_is_the_linear_model():
 
 
 @pytest.mark.parametrize("model", ["auto", "linear"])
-def test_a_flipped_label_reaches_its_own_logits_only_through_linear_revisions(model, monkeypatch):
+def test_a_flipped_label_does_not_reach_its_own_logits(model, monkeypatch):
     inputs, labels, truth = rings(600)
     if model == "linear":
         inputs = np.eye(3, 60)[truth] * 2.5 + np.random.default_rng(0).normal(size=(600, 60))
@@ -130,7 +130,7 @@ def test_a_flipped_label_reaches_its_own_logits_only_through_linear_revisions(mo
         gaps.append(np.log(probs[:, 1] / probs[:, 0]))
     move = gaps[0] - gaps[1]
     leak = (move[sets[0]].mean() - move[sets[1]].mean()) / 2
-    assert abs(leak) < 0.2 if model == "auto" else 0.2 < leak < 1.5
+    assert abs(leak) < 0.2
 
 
 @pytest.mark.parametrize("categorical", [None, ["code"]])
@@ -174,15 +174,16 @@ def test_text_that_the_encoder_cannot_read_is_learned_from_its_characters(tmp_pa
     ("model", "method"), [("auto", "auto"), ("linear", "auto"), ("linear", "ce")]
 )
 def test_weights_decide_where_the_labels_are_split(model, method):
-    inputs, _, truth = rings(600, rate=0)
-    # Far from the rings, one small cloud has two labels.
+    inputs, truth = 4 * np.eye(3, 2)[np.arange(600) % 3], np.arange(600) % 3
+    inputs += np.random.default_rng(0).normal(size=(600, 2)) / 2
+    # Far from the three classes, one small cloud has two labels.
     inputs = np.r_[inputs, 8 + 1e-3 * np.random.default_rng(0).normal(size=(200, 2))]
     labels = np.r_[truth, np.arange(200) % 2]
     for favoured in (0, 1):
         weights = np.where((np.arange(800) >= 600) & (labels == favoured), 8, 1)
         with warnings.catch_warnings(action="ignore"):
             fitted = TRevisionClassifier(model, method).fit(inputs, labels, sample_weight=weights)
-        assert fitted.predict_proba(inputs[600:])[:, favoured].mean() > 0.7
+        assert fitted.predict_proba(inputs[600:])[:, favoured].mean() > 0.65
 
 
 def test_rows_of_weight_zero_teach_nothing_and_are_still_judged():

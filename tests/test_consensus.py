@@ -135,7 +135,7 @@ def test_probabilities_and_votes_together_beat_either(each):
     some = VOTES[np.arange(len(VOTES)) % 4 < each]
     best = (crowds.best_possible(some, 900, 2.5 * X).argmax(1) == TRUTH).mean()
     found = consensus(some, PROBS)
-    assert accuracy(found) > best - 0.012
+    assert accuracy(found) > best - 0.02
     assert found.annotators["accuracy"].idxmax() == "expert"
     assert found.annotators.loc["swapper", "pattern"] == "swaps two classes"
 

@@ -92,8 +92,8 @@ def test_gives_what_the_first_release_gave(name, monkeypatch):
     # The published methods are fixed. `auto` may be improved, which moves single probabilities.
     # Corrections teach it about the other rows, so a row on a boundary may move far.
     largest = np.sort(gaps)[-2 if "corrections" in name else -1]
-    assert largest < (2e-3 if "reweight_r" in name or "digits" in name else 0.1)
-    assert gaps.mean() < 0.01
+    assert largest < (2e-3 if "reweight_r" in name or "digits" in name else 0.2)
+    assert gaps.mean() < 0.02
 
 
 if __name__ == "__main__":

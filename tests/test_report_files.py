@@ -48,6 +48,7 @@ def test_results_json(tmp_path):
         "num_label_issues": 2,
         "wrong_share": pytest.approx(1 - findings.label_issues["label_quality"].mean()),
         "wrong_share_interval": None,
+        "wrong_share_range": None,
         "checked": {},
         "check_next": [],
         "notes": ["Few."],
@@ -88,11 +89,11 @@ def test_summary_of_few_classes(tmp_path):
     scores = {"test_accuracy": 0.9876, "transition_error": 0.01, "transition_error_initial": 0.02}
     findings = minimal(classes=["猫", "a\x1b\nb"], scores=scores, notes=["Few."])
     lines = summary(write_results(findings, tmp_path), tmp_path).splitlines()
-    assert lines[1:4] == ["        猫  a  b", "  猫  70.0  30.0", "a  b  10.0  90.0"]
+    assert lines[4:7] == ["        猫  a  b", "  猫  70.0  30.0", "a  b  10.0  90.0"]
     assert {
         "Test accuracy: 98.76%",
         "Error of T: 0.0100 (first estimate: 0.0200)",
-        "Labels likely wrong: 2 of 4 (50.0%)",
+        "Labels flagged: 2 of 4 (50.0%)",
         "Note: Few.",
         f"Open {tmp_path / 'report.html'}",
     } <= set(lines)
@@ -104,7 +105,7 @@ def test_summary_of_many_classes_lists_confusions(tmp_path):
     transition[20, [20, 1]] = 0.6, 0.4
     findings = full([f"c{number}" for number in range(30)], transition=transition, scores={})
     text = summary(write_results(findings, tmp_path), tmp_path)
-    assert text.splitlines()[1:4] == [
+    assert text.splitlines()[4:7] == [
         "  40.0% of c20 is labelled c1",
         "  25.0% of c4 is labelled c9",
         "",

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import rel_entr, softmax
 
 from trev_jax.transition import calibration, evidence, intervals, likelihood, tuned
 from trev_jax.transition.by_label import ByLabel
@@ -13,8 +13,6 @@ from trev_jax.transition.likelihood import Verdict
 from trev_jax.transition.priors import Prior
 
 READINGS = ("auto", "noise", "overlap")
-# A profile likelihood falls by this many nats at the ends of a 95% interval.
-_DROP = 1.92
 # The nats that a free parameter gains by chance, on average.
 _A_PARAMETER = 0.5
 # Bounds on the time: a sample has so many values, but at least so many rows.
@@ -115,6 +113,7 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
     families = [(cost, even), (cost + _pattern_cost(sample, counted, even, counts, prior), counted)]
     scored, allowed = _without_lean(sample, none, families)
     shares = [0.0 if own is none else 1 - sample.joint(own).trace() for own in allowed]
+    scored += [*_apart(sample, *families[0]), *_apart(sample, *families[1])]
     if reading == "auto":
         scored += [*_leaning(sample, *families[0]), *_leaning(sample, *families[1], prior)]
     elif reading == "noise":
@@ -157,7 +156,7 @@ def _without_lean(
       Those hypotheses with their scores, and the ones that the labels allow.
     """
     # No model is exact, so further rows narrow the range no more.
-    drop = _DROP * max(len(sample.labels) / tuned.TRUSTED_ROWS, 1)
+    drop = likelihood.DROP * max(len(sample.labels) / tuned.TRUSTED_ROWS, 1)
     peaks = [(0.0, none), *families]
     best_cost, best = max(peaks, key=lambda peak: peak[1].log_likelihood - peak[0])
     scored, allowed = [], []
@@ -187,6 +186,33 @@ def _end(sample: Sample, peak: Hypothesis, bound: float, drop: float) -> Hypothe
         inner, fallen, step = outer, fall, 2 * step
 
 
+def _apart(sample: Sample, cost: float, peak: Hypothesis) -> Iterator[tuple[float, Hypothesis]]:
+    """`peak` with sure logits and its score, if the examples leave a gap between the classes.
+
+    Where all are equally far from the boundary, unsure logits explain a stray label as well as
+    noise does. Only the gap tells them apart: classes that overlap have examples between them.
+    """
+    logits, usual = peak.logits(sample.terms), tuned.BETWEEN
+    centred = _margins(logits - logits.mean(0))  # Or else one large class would pass for a gap.
+    between = float(np.mean(centred <= np.median(centred) / 2))
+    if between >= usual:
+        return
+    gap = len(logits) * rel_entr([between, 1 - between], [usual, 1 - usual]).sum()
+    strays = np.mean(logits.argmax(1) != sample.labels)
+    sure = replace(
+        peak,
+        weights=peak.weights * max(tuned.SURE_MARGIN / (np.median(_margins(logits)) + 1e-3), 1),
+        rate=float(np.clip(strays, tuned.LEAST_RATE, peak.highest_rate)),
+    )
+    logs = sure.explain(sample.terms, sample.labels).logs
+    yield logs.sum(dtype=float) - cost + min(gap, tuned.GAP_WORTH), sure
+
+
+def _margins(logits: np.ndarray) -> np.ndarray:
+    """By how much each row's highest logit exceeds its second."""
+    return np.diff(np.partition(logits, -2, axis=1)[:, -2:])[:, 0]
+
+
 def _leaning(
     sample: Sample, cost: float, peak: Hypothesis, prior: Prior | None = None
 ) -> Iterator[tuple[float, Hypothesis]]:
@@ -205,7 +231,7 @@ def _leaning(
         found = fitted(replace(peak, lean=tuned.LEAN, slips=slips))
         gain = found.log_likelihood - level
         yield peak.log_likelihood + gain - cost - tuned.LEAN_COST, found
-        if gain < -2 * _DROP:
+        if gain < -2 * likelihood.DROP:
             return
 
 

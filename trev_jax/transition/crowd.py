@@ -195,13 +195,18 @@ def with_overlap(votes: Votes, prior: Prior, logits: np.ndarray, alone: Fit) -> 
 def without_overlap(votes: Votes, prior: Prior, logits: np.ndarray, start: np.ndarray) -> Fit:
     """The same for mostly one vote an item, which cannot tell a flat model from noisy votes.
 
-    The logits stay as they are, and `start` must be their posterior under one T for all. It stands
-    for every annotator who does not clearly differ.
+    `start` must be the logits' posterior under one T for all. It stands for every annotator who
+    does not clearly differ.
     """
     own, voted = (votes.sizes > 1).astype(np.float32), votes.sizes > 0
     if start[np.arange(len(start)), votes.majority][voted].min() < 1 - 1e-6:
-        differs = _chance_of_differing(votes, prior, logits, start)[votes.pairs.annotator]
-        own = np.maximum(own, votes.pairs.matrix @ np.float32(differs)).clip(0, 1)
+        differs = _chance_of_differing(votes, prior, logits, start)
+        if differs.max() > 0.5 and (sharpness := _least_sharpness(votes, prior, logits)) > 1:
+            logits = sharpness * logits
+            start = _with_one_transition(votes, prior, logits)
+            differs = _chance_of_differing(votes, prior, logits, start)
+        own = np.maximum(own, votes.pairs.matrix @ np.float32(differs[votes.pairs.annotator]))
+        own = own.clip(0, 1)
     posterior = start
     if own.any():
         found = _with_shared_opinions(_maximise(votes, prior, logits, start), logits)
@@ -454,3 +459,27 @@ def _chance_of_differing(
         chances = expit(gains + logit(share))
         share = max(chances.sum() / (len(gains) + 1), 1e-9)
     return np.where(chances > 0.01, chances, 0)
+
+
+def _least_sharpness(votes: Votes, prior: Prior, logits: np.ndarray) -> float:
+    """The least multiple of the logits that the annotators' own rates of error allow.
+
+    One T for all may have taken their mistakes for overlap. But the classes overlap no more than
+    the best annotator disagrees with the model.
+    """
+    multiples, scores = 2 ** np.linspace(0, 2, 13), []
+    for multiple in multiples.tolist():
+        probs = likelihood.softmax(multiple * logits)
+        logs = _maximise(votes, prior, multiple * logits, probs, Annotators.one_rate_each).logs
+        scores.append(logsumexp(logs + np.log(probs), 1).sum(dtype=float))
+    return float(multiples[np.argmax(np.array(scores) >= max(scores) - likelihood.DROP)])
+
+
+def _with_one_transition(votes: Votes, prior: Prior, logits: np.ndarray) -> np.ndarray:
+    """The posterior of these logits and the majority labels, under their likeliest T."""
+    posterior, rows = likelihood.softmax(logits), np.flatnonzero(votes.majority >= 0)
+    probs, labels = posterior[rows], votes.majority[rows]
+    for _ in range(tuned.CROWD_STEPS):
+        transition = prior.estimate(evidence.tally(posterior[rows], labels))
+        posterior[rows] = likelihood.posterior(probs, labels, transition)
+    return posterior

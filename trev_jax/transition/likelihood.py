@@ -7,6 +7,8 @@ import numpy as np
 
 from trev_jax.transition import evidence
 
+# A profile likelihood falls by this many nats at the ends of a 95% interval.
+DROP = 1.92
 _RUN, _LEAST_ROWS = 1 << 17, 2500
 
 

@@ -119,6 +119,7 @@ def _by_power(
     sample = Sample.of([calibration.log(probs[rows[some]])], labels[some], np.arange(len(some)))
     reading = "overlap" if reading == "auto" else reading
     average = averaging.weigh(sample, agreement.reshape(classes, -1), prior, reading)
+    del sample
     clean = np.zeros_like(kept.logits)
     for weight, own in average.weighted:
         power, shift = own.weights.tolist()

@@ -15,6 +15,9 @@ CAUTION = 300.0
 MISFIT = 0.08
 # The lean, the pulls tried for a class that the example does not resemble, and its cost in nats.
 LEAN, SLIPS, LEAN_COST = 0.35, (0.1, 0.01), 4.0
+# Classes that overlap leave at least this share of the rows within half the median margin. Fewer
+# speak for classes that lie apart, by at most so many nats. Their median margin is then this.
+BETWEEN, GAP_WORTH, SURE_MARGIN = 0.1, 8.0, 10.0
 # The prior deviation of the logits.
 LOGIT_DEVIATION = 4.0
 # The range of the wrong share is as wide as if there were at most so many rows.

@@ -40,7 +40,8 @@ class Signed(Channel):
     ) -> tuple[Verdict, Self]:
         verdict, channel = super().read(logits, plain, reading)
         found = crowd.without_overlap(self.votes, self.prior, verdict.logits, verdict.posterior)
-        return replace(verdict, posterior=found.posterior, votes=found.evidence), channel
+        verdict = replace(verdict, logits=found.logits, posterior=found.posterior)
+        return replace(verdict, votes=found.evidence), channel
 
 
 @dataclass(frozen=True)
