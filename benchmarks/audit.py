@@ -2,6 +2,7 @@
 
     python -m benchmarks.audit gains --cifar DIR --real DIR
     python -m benchmarks.audit curve --real DIR --picture docs/measurements/audit.png
+    python -m benchmarks.audit review --real DIR --size 40
 
 Each draw has its own sample and its own seed of the fit. F1 is on the rows that nobody checked.
 """
@@ -83,6 +84,23 @@ def mean(way: str, name: str, size: int, args: argparse.Namespace) -> dict[str, 
     return dict(zip(COLUMNS, [*np.mean([own for own, _ in draws], 0), gap], strict=True))
 
 
+def review(case: Case, size: int, seed: int) -> list[float]:
+    """Corrects the worst labels of 500 rows, and fits again.
+
+    Returns:
+      The wrong labels among those; among as many next worst; and the sum of the latter's chances.
+    """
+    rows = np.sort(np.random.default_rng(seed).permutation(len(case.labels))[:500])
+    inputs, truth, labels = case.split.inputs.iloc[rows], case.split.truth[rows], case.labels[rows]
+    model, wrong = TRevisionClassifier(random_state=seed), labels != truth
+    ranks = model.fit(inputs, labels).label_issues_["label_quality"].rank(method="first")
+    checked = ranks.to_numpy() <= size
+    model.fit(inputs, labels, corrections=np.where(checked, truth, np.nan))
+    chances = 1 - model.label_issues_["label_quality"].to_numpy()[~checked]
+    worst = np.argsort(-chances)[:size]
+    return [wrong[checked].sum(), wrong[~checked][worst].sum(), float(chances[worst].sum())]
+
+
 def _row(*cells: Any) -> None:
     texts = [
         f"{cell:.3f}".replace("nan", "") if isinstance(cell, float) else cell for cell in cells
@@ -108,12 +126,19 @@ def draw_curve(points: pd.DataFrame, path: Path) -> None:
 
 def main(argv: list[str] | None = None) -> None:
     flags = leaderboard.parser(__doc__)
-    flags.add_argument("part", choices=("gains", "curve"))
+    flags.add_argument("part", choices=("gains", "curve", "review"))
     flags.add_argument("--ways", nargs="+", choices=WAYS, default=WAYS[:2])
-    flags.add_argument("--size", type=int, default=200, help="the rows checked, for gains")
+    flags.add_argument("--size", type=int, default=200, help="the rows checked, except for curve")
     flags.add_argument("--draws", type=int, default=10)
     flags.add_argument("--picture", type=Path, help="where to draw the curve")
     args = flags.parse_args(argv)
+    if args.part == "review":
+        _row("Case", "Seed", "Wrong among the corrected", "Among the next", "Their chances")
+        for name in args.cases or ("news",):
+            for seed in range(args.seed, args.seed + args.draws):
+                with warnings.catch_warnings(action="ignore"):
+                    _row(name, seed, *review(leaderboard.load(name, seed, args), args.size, seed))
+        return
     ways, sizes = (
         (args.ways, [args.size]) if args.part == "gains" else (("audit", "cleanlab"), SIZES)
     )

@@ -112,7 +112,7 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
     cost = _noise_cost(sample.labels, max(none.log_likelihood, counted.log_likelihood))
     families = [(cost, even), (cost + _pattern_cost(sample, counted, even, counts, prior), counted)]
     scored, allowed = _without_lean(sample, none, families)
-    shares = [0.0 if own is none else 1 - sample.joint(own).trace() for own in allowed]
+    shares = [0.0 if own is none else 1 - float(sample.joint(own).trace()) for own in allowed]
     scored += [*_apart(sample, *families[0]), *_apart(sample, *families[1])]
     if reading == "auto":
         scored += [*_leaning(sample, *families[0]), *_leaning(sample, *families[1], prior)]

@@ -70,7 +70,9 @@ def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
             rest = checks.without(rows)
             return rest.settle(vouched.settle(repair.repair(belief, rest, seen)))
 
-        held_out = learner.rehearse(without, held_out)
+        # Only an audit can test this. Given labels leak into it through the other folds' logits.
+        if checks.drawn.any():
+            held_out = learner.rehearse(without, held_out)
 
     # 6. Fit the classifier of all rows.
     judged = verdict.posterior
