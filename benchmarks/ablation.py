@@ -18,7 +18,7 @@ from unittest import mock
 import numpy as np
 
 from benchmarks import leaderboard, real_cases
-from trev_jax.methods.auto import blend
+from trev_jax.methods.auto import blend, categories
 from trev_jax.transition import priors, tuned
 
 
@@ -35,6 +35,7 @@ AFTER_STEP_2 = {
     "the lean": _set(SLIPS=()),
     "the cost of a lean": _set(LEAN_COST=0.0),
     "the gap between classes": _set(BETWEEN=0.0),
+    "the categories": mock.patch.object(categories, "plain", lambda *_: []),
     "the caution": _set(CAUTION=0.0),
     "the allowance for misfit": _set(MISFIT=0.0),
     "the cost of a pattern": mock.patch.object(priors.Prior, "pattern_cost", lambda *_: 0.0),

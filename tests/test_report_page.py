@@ -45,15 +45,13 @@ def decode(url):
 
 def test_known_answers_and_no_empty_sections(show):
     tab = show(minimal(example=lambda index: {"text": f"<i>review</i> {index}"}))
-    assert (
-        tab.inner_text(".headline")
-        == "2 of 4 labels (50.0%) are likely wrong, as far as this model can see."
-    )
+    assert tab.inner_text(".headline") == "Wrong labels that this model can see: about 49.4%."
+    assert tab.inner_text("#flagged").startswith("2 of 4 labels (50.0%) are flagged")
     assert tab.locator("blockquote").all_inner_texts() == ["<i>review</i> 3", "<i>review</i> 2"]
     assert tab.locator(".verdict").first.locator("p").all_inner_texts() == [
         "Labelled 07",
         "Looks like =dog",
-        "87.5% likely wrong",
+        "88% likely wrong",
         "index 3 · id @d",
     ]
     assert table(tab, "#confusions") == [["07", "=dog", "30.0%"], ["=dog", "07", "10.0%"]]

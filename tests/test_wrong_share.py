@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import cases
-from trev_jax import TRevisionClassifier, cli
+from trev_jax import TRevisionClassifier, cli, estimate_noise
 from trev_jax.report import claims
 from trev_jax.transition import noise
 
@@ -75,14 +75,15 @@ def test_with_an_audit_the_headline_is_its_estimate():
     assert low < (labels != truth).mean() < high
 
 
-def test_accepting_every_suggestion_does_not_lift_the_accuracy():
-    inputs, labels, _ = problem(1.5, 0.1)
+def test_accepting_suggestions_unread_lifts_neither_accuracy_nor_flags():
+    inputs, labels, _ = problem(1.5, 0)
     before = TRevisionClassifier("linear").fit(inputs, labels)
     issues = before.label_issues_
-    accepted = issues["suggested_label"].where(issues["label_quality"].rank() <= 150)
+    accepted = issues["suggested_label"].where(issues["label_quality"].rank() <= 20)
     after = TRevisionClassifier("linear").fit(inputs, labels, corrections=accepted)
     assert after.held_out_accuracy_ == pytest.approx(before.held_out_accuracy_)
     assert after.held_out_agreement_ == before.held_out_agreement_
+    assert after.label_issues_["is_label_issue"][accepted.isna()].mean() < 0.01
 
 
 def test_a_review_from_the_top_teaches_how_wrong_the_next_rows_are():
@@ -93,3 +94,46 @@ def test_a_review_from_the_top_teaches_how_wrong_the_next_rows_are():
     chances = 1 - model.label_issues_["label_quality"].to_numpy()[~checked]
     worst = np.argsort(-chances)[:40]
     assert 1 / 1.5 < chances[worst].sum() / (labels != truth)[~checked][worst].sum() < 1.5
+
+
+@pytest.mark.parametrize(("values", "kept"), [(2, 0.65), (2, 0.75), (3, 0.6), (4, 0.55)])
+def test_a_category_that_only_hints_at_the_class_causes_no_flags(values, kept):
+    rng = np.random.default_rng(0)
+    kind = rng.integers(values, size=1000)
+    labels = cases.corrupt(kind, noise.symmetric(values, 1 - kept), rng)
+    frame = pd.DataFrame({"kind": np.array(list("abcd"))[kind], "other": rng.normal(size=1000)})
+    model = TRevisionClassifier().fit(frame, labels)
+    assert not model.label_issues_["is_label_issue"].any()
+    low, high = model.wrong_share_range_
+    assert low == 0 and high > 0.9 * (1 - kept)
+
+
+@pytest.mark.parametrize("extra", ["a typo", "an empty class"])
+def test_a_label_that_hardly_occurs_does_not_hide_the_noise(extra):
+    rng = np.random.default_rng(1)
+    split = cases.gaussians(rng, 300, classes=3, distance=3.0)
+    labels = cases.corrupt(split.truth, noise.symmetric(3, 0.2), rng)
+    labels[0] = 3 if extra == "a typo" else labels[0]
+    model = TRevisionClassifier("linear", classes=np.arange(4)).fit(split.inputs, labels)
+    assert model.wrong_share_ > 0.6 * (labels != split.truth).mean()
+
+
+def test_a_few_slips_in_a_small_easy_table_are_found():
+    truth = np.arange(100) % 2
+    inputs = 5 * np.eye(2, 4)[truth] + np.random.default_rng(0).normal(size=(100, 4))
+    model = TRevisionClassifier("linear").fit(inputs, truth ^ (np.arange(100) < 6))
+    assert np.flatnonzero(model.label_issues_["is_label_issue"]).tolist() == list(range(6))
+
+
+@pytest.mark.parametrize("field", ["corrections", "trusted"])
+def test_once_every_row_is_checked_the_range_is_a_point(field):
+    inputs, labels, truth = problem(1.5, 0.2 * (field == "corrections"), 300)
+    checked = truth if field == "corrections" else np.ones(300, bool)
+    model = TRevisionClassifier("linear").fit(inputs, labels, **{field: checked})
+    assert model.wrong_share_range_ == pytest.approx([(labels != truth).mean()] * 2)
+
+
+def test_with_few_rows_a_class_the_range_allows_for_pair_noise():
+    rng, truth, transition = np.random.default_rng(0), np.arange(380) % 20, noise.pair(20, 0.3)
+    found = estimate_noise(cases.corrupt(truth, transition, rng), 0.98 * transition[truth] + 0.001)
+    assert found.wrong_share_range[1] > 0.3

@@ -66,7 +66,7 @@ class Recipe:
             "noise_rate must be from 0 to below 1": 0 <= (self.noise_rate or 0) < 1,
             "reading must be auto, noise or overlap": self.reading in averaging.READINGS,
             "prior must be auto, none, shared or sparse": self.prior in priors.PRIORS,
-            "revisions must be 1 or more": self.revisions is None or self.revisions >= 1,
+            "revisions must be 0 or more": self.revisions is None or self.revisions >= 0,
         }
         for need, met in needs.items():
             if not met:

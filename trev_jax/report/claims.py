@@ -12,6 +12,11 @@ def share(value: float, interval: Sequence[float] | None) -> str:
     return f"{value:.1%} (90% interval {interval[0]:.1%} to {interval[1]:.1%})"
 
 
+def is_undecided(low: float, high: float) -> bool:
+    """Whether a range of wrong labels is too wide for a guess within it to mean anything."""
+    return high - low > max(0.1, low)
+
+
 def headline(results: Mapping[str, Any]) -> str:
     """How many labels are wrong, by the content of `results.json`."""
     value, interval = results["wrong_share"], results["wrong_share_interval"]
@@ -31,8 +36,9 @@ def grounds(results: Mapping[str, Any]) -> str:
         return (
             f"The audit found {checked['audited_wrong']:,} in {checked['audited']:,} random rows."
         )
-    if results.get("wrong_share_range"):
-        return f"The best guess is {results['wrong_share']:.1%}. {_UNSEEN}"
+    if allowed := results.get("wrong_share_range"):
+        guess = f"The best guess is {results['wrong_share']:.1%}. "
+        return _UNSEEN if is_undecided(*allowed) else guess + _UNSEEN
     return f"That counts small chances too. {_UNSEEN}"
 
 

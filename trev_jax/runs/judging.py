@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from trev_jax.data import labels
+from trev_jax.report import claims
 from trev_jax.transition import sampling
 from trev_jax.transition.checks import Checks
 from trev_jax.transition.sampling import Share
@@ -24,11 +25,10 @@ _NO_FLAGS = (
 )
 _UNDECIDED = (
     "The data cannot tell overlap between classes from wrong labels: anything from {:.0%} to "
-    "{:.0%} of the labels may be wrong. So the flags may be far too few, but label_quality still "
-    "ranks the rows. Audit a random sample to know the share."
+    "{:.0%} of the labels may be wrong. {}Audit a random sample to know the share."
 )
-# A range gets that note if it is this wide, and its high end is over twice its low end.
-_WIDE = 0.1
+_TOO_FEW = "So the flags may be far too few, but label_quality still ranks the rows. "
+_TOO_MANY = "So many of the flagged labels may be right. "
 
 
 class Judgement(NamedTuple):
@@ -61,6 +61,7 @@ def judge(
     checks: Checks,
     repaired: np.ndarray | None,
     allowed: tuple[float, float] | None = None,
+    trusted: np.ndarray | bool = False,
 ) -> Judgement:
     """Sums up a list of issues.
 
@@ -71,6 +72,7 @@ def judge(
       checks: The checked rows.
       repaired: The posterior from `repair`, if the method made one.
       allowed: The shares of wrong labels that the method could not rule out without checked rows.
+      trusted: The mask of the rows whose labels are known to be right.
     """
     quality, flags = issues["label_quality"].to_numpy(float), issues["is_label_issue"].to_numpy()
     rows = np.flatnonzero(codes >= 0)
@@ -82,12 +84,14 @@ def judge(
         allowed = share.interval
     elif allowed:
         known = float(((checks.classes >= 0) & (checks.classes != codes))[rows].mean())
-        allowed = min(max(allowed[0], known), share.value), max(allowed[1], share.value)
+        most = known + float(((checks.classes < 0) & ~np.asarray(trusted))[rows].mean())
+        allowed = min(max(allowed[0], known), share.value), max(min(allowed[1], most), share.value)
     unchecked = rows[checks.classes[rows] < 0]
     check_next = unchecked[np.argsort(quality[unchecked], kind="stable")[:_NEXT_ROWS]]
     notes = [] if flags.any() or drawn.any() else [_NO_FLAGS]
-    if allowed and not drawn.any() and allowed[1] - allowed[0] > max(_WIDE, allowed[0]):
-        notes = [_UNDECIDED.format(*allowed)]
+    if allowed and not drawn.any() and claims.is_undecided(*allowed):
+        advice = _TOO_FEW if flags[rows].mean() < np.mean(allowed) else _TOO_MANY
+        notes = [_UNDECIDED.format(*allowed, advice if np.ptp(quality[unchecked]) else "")]
     return Judgement(
         share, allowed, check_next.tolist(), notes + _mostly_flagged(flags, codes, classes, checks)
     )

@@ -190,7 +190,9 @@ def _findings(
     # The released columns keep their places.
     suggestions = {issues.SUGGESTION: judged.pop(issues.SUGGESTION)}
     judged = judged.assign(**(twins.columns() if twins else {}), **suggestions)
-    judgement = judging.judge(judged, examples.codes, classes, checks, repaired, result.share_range)
+    judgement = judging.judge(
+        judged, examples.codes, classes, checks, repaired, result.share_range, vouched >= 0
+    )
     sample = checks.on(examples.learned)
     held_out, agreement = _held_out(result, data, sample, prior)
     if votes:

@@ -103,8 +103,11 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
     offsets = (offsets - offsets.mean()) / (offsets.std() + 1e-3)
     blank = Hypothesis(counts, 0, np.eye(terms + 1)[0], offsets)
     counted = sample.fit(blank.with_odds(prior.estimate(counts), prior))
-    pattern = prior.allowed / np.maximum(prior.allowed.sum(1, keepdims=True), 1)
-    even = replace(counted, pattern=pattern)
+    # A label that hardly occurs, such as a typo, cannot have got its share of the mistakes.
+    pattern = prior.allowed * (counts.sum(0) / counts.sum(0).mean() / tuned.RARE_LABEL).clip(
+        0.01, 1
+    )
+    even = replace(counted, pattern=pattern / np.maximum(pattern.sum(1, keepdims=True), 0.01))
     none = sample.fit(replace(even, weights=np.r_[np.full(terms, 1 / terms), 0]), tuned.LEAST_RATE)
     # The likelihood of the rate may have a peak near each of these.
     even = max(sample.fit(even), sample.fit(none), key=lambda fitted: fitted.log_likelihood)
@@ -119,6 +122,7 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
     elif reading == "noise":
         best = max(families, key=lambda family: family[1].log_likelihood - family[0])[1]
         scored, allowed = [(0, _without_overlap(sample, best, prior))], []
+        shares = [1 - float(sample.joint(own).trace()) for own in (best, scored[0][1])]
 
     weights = softmax([score for score, _ in scored])
     kept = np.flatnonzero(weights > _NEGLIGIBLE)
@@ -195,10 +199,10 @@ def _apart(sample: Sample, cost: float, peak: Hypothesis) -> Iterator[tuple[floa
     logits, usual = peak.logits(sample.terms), tuned.BETWEEN
     centred = _margins(logits - logits.mean(0))  # Or else one large class would pass for a gap.
     between = float(np.mean(centred <= np.median(centred) / 2))
-    if between >= usual:
+    strays = np.mean(logits.argmax(1) != sample.labels)
+    if between >= usual or (strays > tuned.MOST_STRAYS and sample.is_categorical):
         return
     gap = len(logits) * rel_entr([between, 1 - between], [usual, 1 - usual]).sum()
-    strays = np.mean(logits.argmax(1) != sample.labels)
     sure = replace(
         peak,
         weights=peak.weights * max(tuned.SURE_MARGIN / (np.median(_margins(logits)) + 1e-3), 1),

@@ -66,7 +66,7 @@ class Hypothesis:
 
     def logits(self, terms: Sequence[np.ndarray]) -> np.ndarray:
         """(rows, classes), with 0 as each row's highest."""
-        *weights, last = np.float32(self.weights)
+        *weights, last = self.weights.astype(np.float32)
         logits = np.empty(terms[0].shape, np.float32, "F")
         logits[:] = last * self.offsets
         for weight, term in zip(weights, terms, strict=True):
@@ -130,6 +130,11 @@ class Sample:
         """The mean product of each two terms."""
         flat = np.stack([term.ravel("F") for term in self.terms])
         return (flat @ flat.T).astype(float) / flat.shape[1]
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether a term has only a few values, as that of a small tree or of hard predictions."""
+        return any(len(np.unique(term[:, 0])) <= tuned.CATEGORIES for term in self.terms)
 
     def slopes(self, hypothesis: Hypothesis) -> tuple[float, np.ndarray]:
         """The log-likelihood, and its gradient by the weights and then by the rate.

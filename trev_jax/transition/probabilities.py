@@ -131,7 +131,10 @@ def _by_power(
     transition, sizes = prior.report(counts), counts.sum(1)
     variance = transition * (1 - transition) / (sizes[:, None] + 1e-3)
     interval = intervals.span([transition, *average.allowed], variance, sizes, prior)
-    return intervals.Conclusion(transition, interval, (), True, average.share_range), kept
+    # The model's doubts may be noise in a pattern that no power of its probabilities undoes.
+    low, high = average.share_range
+    doubt = 1 - float(np.median(probs[rows[some]].max(1)))
+    return intervals.Conclusion(transition, interval, (), True, (low, max(high, doubt))), kept
 
 
 def _as_given(probs: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> Candidates:

@@ -202,8 +202,9 @@ class _Lesson(NamedTuple):
         # Someone who both confirms labels and changes them is probably writing down all.
         balance = confirms.mean() if not confirms.all() else 0
         picking *= np.exp(np.interp(balance, tuned.CONFIRMED, np.log(tuned.PICKING)))
-        # Rows that are simply the top of the list were not picked for their answers.
-        picking *= 1 - belief.top_share(checks)
+        # Rows that are simply the top of the list were not picked for their answers. But if none
+        # is confirmed, they may be suggestions that were accepted unread.
+        picking *= 1 - belief.top_share(checks) * np.interp(balance, tuned.CONFIRMED, (0, 1))
         start, terms = belief.terms(rows)
         truth = evidence.of_checks(checks.classes[rows], classes)
         return cls(rows, truth, start, np.r_[terms, [picking]])

@@ -1,8 +1,8 @@
-"""Every number of `auto` and `estimate_noise` that was chosen by trial. See docs/auto.md.
+"""The numbers of `auto` and `estimate_noise` that were tuned on data. See docs/auto.md.
 
-The numbers that stay in the other files are floors against dividing by zero, tolerances of
-solvers, limits of memory, and constants of a saved model's features. Read these as `tuned.NAME`,
-so that `benchmarks/ablation.py` can change them.
+The numbers that stay in the other files are floors against dividing by zero, tolerances and
+steps of solvers, limits of memory, thresholds of notes, and constants of a saved model's features.
+Read these as `tuned.NAME`, so that `benchmarks/ablation.py` can change them.
 """
 
 # The noise model.
@@ -17,7 +17,11 @@ MISFIT = 0.08
 LEAN, SLIPS, LEAN_COST = 0.35, (0.1, 0.01), 4.0
 # Classes that overlap leave at least this share of the rows within half the median margin. Fewer
 # speak for classes that lie apart, by at most so many nats. Their median margin is then this.
-BETWEEN, GAP_WORTH, SURE_MARGIN = 0.1, 8.0, 10.0
+BETWEEN, GAP_WORTH, SURE_MARGIN = 0.18, 8.0, 10.0
+# A gap between a few categories says less. It counts only up to this share of stray labels.
+CATEGORIES, MOST_STRAYS = 12, 0.2
+# Even noise sends fewer mistakes to a label that has under this part of an equal share of rows.
+RARE_LABEL = 0.1
 # The prior deviation of the logits.
 LOGIT_DEVIATION = 4.0
 # The range of the wrong share is as wide as if there were at most so many rows.

@@ -10,6 +10,7 @@ import numpy as np
 from trev_jax.data.user import limits
 from trev_jax.features import bases
 from trev_jax.io import progress
+from trev_jax.methods.auto import categories
 from trev_jax.methods.auto.learner import Channel, Task, Without, rehearsal
 from trev_jax.methods.auto.linear import Linear
 from trev_jax.methods.auto.trees import Trees
@@ -97,6 +98,7 @@ class Blend:
         self._task, self.revisions, self.linear = task, revisions or 0, Linear(task, bases.Plain())
         self._members: dict[str, Member] = {"linear": self.linear}
         self._fitted: list[Member] = []
+        self._surprise = 0.0  # Of the trial's labels, after step 2.
         self.shares = {"linear": 1.0}
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
@@ -106,8 +108,13 @@ class Blend:
         first = Fitted(self.linear, *self.linear.fit_evidence(channel))
         fitted = {"linear": first} | self._joiners(first)
         self._fitted = [own.member for own in fitted.values()]
-        if len(fitted) == 1:
-            return first.logits, first.channel
+        logits, channel = (first.logits, first.channel) if len(fitted) == 1 else self._kept(fitted)
+        rows = self._task.trial
+        self._surprise = likelihood.surprise(logits[rows], channel.on(rows).evidence)
+        return logits, channel
+
+    def _kept(self, fitted: dict[str, Fitted]) -> tuple[np.ndarray, Channel]:
+        """Keeps the members that earn a share, and pools them."""
         shares = dict(zip(fitted, _pooled(list(fitted.values()))[0], strict=True))
         kept = {name: own for name, own in fitted.items() if shares[name] >= tuned.LEAST_SHARE}
         weights, logits, channel = _pooled(list(kept.values()))
@@ -118,7 +125,8 @@ class Blend:
     def plain(self, channel: Channel) -> list[np.ndarray]:
         """Also of members without a share, which may be the best ones if there is no noise."""
         fitted, self._fitted = self._fitted, []
-        return [logits for member in fitted for logits in member.plain(channel)]
+        each = [logits for member in fitted for logits in member.plain(channel)]
+        return [*each, *categories.plain(self._task, channel.labels, self._surprise)]
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         each = [

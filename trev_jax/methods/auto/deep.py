@@ -53,7 +53,8 @@ class Deep:
                 self._models.append(trainer.initial_model(draw=number + 1))
         self.out_of_fold = len(self._models) > 1 or np.isin(np.arange(len(fold)), data.validation)
         epochs = recipe.initialise.epochs
-        self.revisions = recipe.revisions or min(tuned.DEEP_REVISIONS, max(epochs - 1, 1))
+        usual = min(tuned.DEEP_REVISIONS, max(epochs - 1, 1))
+        self.revisions = usual if recipe.revisions is None else recipe.revisions
         self._ends = np.linspace(0, epochs, self.revisions + 2).astype(int).tolist()
         self._done = 0
 

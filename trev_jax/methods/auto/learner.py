@@ -48,7 +48,7 @@ class Channel:
         return replace(self, labels=self.labels[rows])
 
     def counted(self, noisy_logits: np.ndarray) -> Self:
-        """With T counted where a classifier of the given labels is surest."""
+        """With T counted from the predictions of a classifier of the given labels."""
         return self.through(self.prior.count(likelihood.softmax(noisy_logits), self.labels))
 
     def cleaned(self, noisy_probs: np.ndarray) -> tuple[np.ndarray, Self]:

@@ -30,7 +30,7 @@ def revise(learner: Learner, data: NoisyData, recipe: Recipe) -> Result:
         verdict, channel = channel.read(logits, plain, recipe.reading)
         return verdict, vouched.settle(verdict.posterior), channel
 
-    # 1. Fit the given labels, and count T̂ where the classifier is surest.
+    # 1. Fit the given labels, and count T̂ from the classifier's predictions.
     channel = channel.counted(learner.fit_labels(channel))
     estimate = channel.transition
 
