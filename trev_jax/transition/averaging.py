@@ -71,7 +71,10 @@ def infer(
     """
     # Centred, so that a rare class is sometimes the prediction.
     if not intervals.beats_chance(likelihood.predictions(logits, logits.mean(0)), labels):
-        return Verdict(logits, evidence.of_checks(labels, len(start)), np.eye(len(start)))
+        # "No noise" alone, so that a signal too weak to prove still ranks the rows.
+        probs = likelihood.softmax(plain[0] if plain else logits) + np.float32(tuned.FLOOR)
+        slips = np.eye(len(start)) + tuned.LEAST_RATE / len(start) * prior.allowed
+        return Verdict(logits, likelihood.posterior(probs, labels, slips), np.eye(len(start)))
     logits, start = calibration.calibrate(logits, labels, start, prior)
     counts, rows = ByLabel.of(logits, labels).odds().counts(start), sampled(*logits.shape)
     terms = [logits, *plain]
@@ -89,7 +92,9 @@ def sampled(size: int, classes: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).permutation(size)[:most])
 
 
-def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Average:
+def weigh(
+    sample: Sample, counts: np.ndarray, prior: Prior, reading: str, derived: bool = False
+) -> Average:
     """Fits the hypotheses, and weighs each by its likelihood less what its freedom costs.
 
     Args:
@@ -97,6 +102,8 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
       counts: Of (true class, given label) on all rows. They give the counted pattern.
       prior: What is known about T.
       reading: One of `READINGS`.
+      derived: Whether the first term was made from the others. Those then hold all that it knows,
+        and the lean besides, so a lean shows only without them.
     """
     terms = len(sample.terms)
     offsets = np.log(counts.sum(0) + 1, dtype=np.float32)
@@ -113,12 +120,16 @@ def weigh(sample: Sample, counts: np.ndarray, prior: Prior, reading: str) -> Ave
     even = max(sample.fit(even), sample.fit(none), key=lambda fitted: fitted.log_likelihood)
 
     cost = _noise_cost(sample.labels, max(none.log_likelihood, counted.log_likelihood))
-    families = [(cost, even), (cost + _pattern_cost(sample, counted, even, counts, prior), counted)]
+    more = _pattern_cost(sample, none, even, counted, counts, prior)
+    families = [(cost, even), (cost + more, counted)]
     scored, allowed = _without_lean(sample, none, families)
     shares = [0.0 if own is none else 1 - float(sample.joint(own).trace()) for own in allowed]
     scored += [*_apart(sample, *families[0]), *_apart(sample, *families[1])]
     if reading == "auto":
-        scored += [*_leaning(sample, *families[0]), *_leaning(sample, *families[1], prior)]
+        used = np.r_[1, np.full(terms - 1, not derived)]
+        for family, recounting in zip(families, (None, prior), strict=True):
+            leaning = _leaning(sample, used, *family, recounting)
+            scored += [own for own in leaning if own[1].log_likelihood > none.log_likelihood]
     elif reading == "noise":
         best = max(families, key=lambda family: family[1].log_likelihood - family[0])[1]
         scored, allowed = [(0, _without_overlap(sample, best, prior))], []
@@ -141,13 +152,21 @@ def _noise_cost(labels: np.ndarray, log_likelihood: float) -> float:
 
 
 def _pattern_cost(
-    sample: Sample, counted: Hypothesis, even: Hypothesis, counts: np.ndarray, prior: Prior
+    sample: Sample,
+    none: Hypothesis,
+    even: Hypothesis,
+    counted: Hypothesis,
+    counts: np.ndarray,
+    prior: Prior,
 ) -> float:
     """The nats that the counted pattern must gain to be as likely as the even one."""
     size, joint = len(sample.labels), sample.joint(counted)
     evened = replace(even, rate=max(1 - joint.trace(), tuned.LEAST_RATE)).transition
     uneven = np.abs(joint - joint.sum(1, keepdims=True) * evened).sum() / 2
     chance = prior.pattern_cost(counts) * size / counts.sum()
+    # Once even noise is beyond doubt, the pattern no longer decides whether there is any.
+    if even.log_likelihood - none.log_likelihood > tuned.BEYOND_DOUBT:
+        size = min(size, tuned.TRUSTED_ROWS)
     return _A_PARAMETER * (len(counts) - 1) + chance + tuned.MISFIT * size * uneven
 
 
@@ -218,9 +237,16 @@ def _margins(logits: np.ndarray) -> np.ndarray:
 
 
 def _leaning(
-    sample: Sample, cost: float, peak: Hypothesis, prior: Prior | None = None
+    sample: Sample, used: np.ndarray, cost: float, peak: Hypothesis, prior: Prior | None
 ) -> Iterator[tuple[float, Hypothesis]]:
-    """`peak` under each lean, with its score. With a `prior`, the pattern is counted again."""
+    """`peak` under each lean, with its score. With a `prior`, the pattern is counted again.
+
+    The gain of a lean is measured on the terms in the mask `used`.
+    """
+    if not used.all():
+        terms = [term * np.float32(own) for term, own in zip(sample.terms, used, strict=True)]
+        sample, weights = Sample(terms, sample.labels), np.r_[used, 0.0]
+        peak = replace(peak, weights=weights)
 
     def fitted(hypothesis: Hypothesis) -> Hypothesis:
         hypothesis = sample.fit(hypothesis)

@@ -82,7 +82,8 @@ def judge(
     counts = ByLabel.of(fitted.logits, given).odds().counts(fitted.transition)
     terms = [fitted.logits, calibration.log(sampled)]
     compared = Sample.of(terms, given, averaging.sampled(*sampled.shape))
-    average, to_logits = averaging.weigh(compared, counts, prior, reading), fitted.mapping(sampled)
+    average = averaging.weigh(compared, counts, prior, reading, derived=True)
+    to_logits = fitted.mapping(sampled)
     kept = Candidates.empty(len(rows), classes)
     for chunk in chunks(len(rows), classes):
         own = np.asfortranarray(probs[rows[chunk]], np.float32)

@@ -13,6 +13,8 @@ CAUTION = 300.0
 # An uneven pattern can mend a poor classifier. It must gain so many nats for each label that it
 # places otherwise than the even pattern does.
 MISFIT = 0.08
+# That is for at most `TRUSTED_ROWS` rows, once even noise beats no noise by these nats.
+BEYOND_DOUBT = 20.0
 # The lean, the pulls tried for a class that the example does not resemble, and its cost in nats.
 LEAN, SLIPS, LEAN_COST = 0.35, (0.1, 0.01), 4.0
 # Classes that overlap leave at least this share of the rows within half the median margin. Fewer
@@ -20,6 +22,9 @@ LEAN, SLIPS, LEAN_COST = 0.35, (0.1, 0.01), 4.0
 BETWEEN, GAP_WORTH, SURE_MARGIN = 0.18, 8.0, 10.0
 # A gap between a few categories says less. It counts only up to this share of stray labels.
 CATEGORIES, MOST_STRAYS = 12, 0.2
+# The tree of such categories has this many leaves more than there are classes. It counts if it
+# makes this share of the learners' predictions.
+SPARE_LEAVES, SAME_PREDICTIONS = 2, 0.97
 # Even noise sends fewer mistakes to a label that has under this part of an equal share of rows.
 RARE_LABEL = 0.1
 # The prior deviation of the logits.

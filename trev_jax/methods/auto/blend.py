@@ -98,7 +98,7 @@ class Blend:
         self._task, self.revisions, self.linear = task, revisions or 0, Linear(task, bases.Plain())
         self._members: dict[str, Member] = {"linear": self.linear}
         self._fitted: list[Member] = []
-        self._surprise = 0.0  # Of the trial's labels, after step 2.
+        self._predicted = np.empty(0, int)  # For the trial's rows, after step 2.
         self.shares = {"linear": 1.0}
 
     def fit_labels(self, channel: Channel) -> np.ndarray:
@@ -109,8 +109,7 @@ class Blend:
         fitted = {"linear": first} | self._joiners(first)
         self._fitted = [own.member for own in fitted.values()]
         logits, channel = (first.logits, first.channel) if len(fitted) == 1 else self._kept(fitted)
-        rows = self._task.trial
-        self._surprise = likelihood.surprise(logits[rows], channel.on(rows).evidence)
+        self._predicted = logits[self._task.trial].argmax(1)
         return logits, channel
 
     def _kept(self, fitted: dict[str, Fitted]) -> tuple[np.ndarray, Channel]:
@@ -126,7 +125,7 @@ class Blend:
         """Also of members without a share, which may be the best ones if there is no noise."""
         fitted, self._fitted = self._fitted, []
         each = [logits for member in fitted for logits in member.plain(channel)]
-        return [*each, *categories.plain(self._task, channel.labels, self._surprise)]
+        return [*each, *categories.plain(self._task, channel.labels, self._predicted)]
 
     def fit_posterior(self, posterior: np.ndarray, channel: Channel) -> np.ndarray:
         each = [
