@@ -204,7 +204,8 @@ class _Lesson(NamedTuple):
         picking *= np.exp(np.interp(balance, tuned.CONFIRMED, np.log(tuned.PICKING)))
         # Rows that are simply the top of the list were not picked for their answers. But if none
         # is confirmed, they may be suggestions that were accepted unread.
-        picking *= 1 - belief.top_share(checks) * np.interp(balance, tuned.CONFIRMED, (0, 1))
+        read = min(balance * len(confirms) / tuned.CONFIRMATIONS, 1)
+        picking *= 1 - read * belief.top_share(checks)
         start, terms = belief.terms(rows)
         truth = evidence.of_checks(checks.classes[rows], classes)
         return cls(rows, truth, start, np.r_[terms, [picking]])

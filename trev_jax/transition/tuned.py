@@ -98,6 +98,8 @@ OWN_SCALES, VIEW_SCALES = (0.0, 1.0, 3.0), (2.0, 4.0, 8.0)
 # The deviation of the term for how corrections were picked falls through the first range as the
 # share of them that confirms a label rises through the second.
 PICKING, CONFIRMED = (30.0, 1.5), (0.02, 0.08)
+# So many confirmed labels show that the top of the list was read, and not just accepted.
+CONFIRMATIONS = 3
 # The prior odds of changing nothing, and how much a held-out loss counts against a model.
 INERTIA, LOSS_WEIGHT = 10.0, 0.25
 # The floor under a checked class's chance, spread over the classes.
