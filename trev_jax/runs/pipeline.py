@@ -331,16 +331,16 @@ def _true_classes(
 ) -> np.ndarray:
     """The posterior given what was said about each example too, but not its own check."""
     chances = issues.true_class(posterior, examples.heard, result.transition)
-    if result.judged is not None and not examples.votes:
-        # Scaled again in float64, so that labels which are all but certain can still be ranked.
-        chances[examples.learned] = result.judged
-        chances /= chances.sum(1, keepdims=True)
     if votes := examples.votes:
         logits = np.log(np.maximum(posterior, 1e-30), dtype=np.float32, order="F")
         if votes.overlap:
             chances = crowd.with_overlap(votes, prior, logits, crowd.fit(votes, prior)).posterior
         else:
             chances = crowd.without_overlap(votes, prior, logits, chances).posterior
+    if result.judged is not None and not (votes and votes.overlap):
+        # Scaled again in float64, so that labels which are all but certain can still be ranked.
+        chances[examples.learned] = result.judged
+        chances /= chances.sum(1, keepdims=True)
     if result.repaired is not None:
         chances[examples.learned] = result.repaired
     return chances
