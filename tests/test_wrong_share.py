@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks import cases
+from benchmarks import cases, leaderboard, noise_estimate_speed
 from trev_jax import TRevisionClassifier, cli, estimate_noise
 from trev_jax.report import claims
 from trev_jax.transition import noise
@@ -137,3 +137,11 @@ def test_with_few_rows_a_class_the_range_allows_for_pair_noise():
     rng, truth, transition = np.random.default_rng(0), np.arange(380) % 20, noise.pair(20, 0.3)
     found = estimate_noise(cases.corrupt(truth, transition, rng), 0.98 * transition[truth] + 0.001)
     assert found.wrong_share_range[1] > 0.3
+
+
+def test_the_exact_probabilities_of_many_noisy_classes_show_their_noise():
+    case = noise_estimate_speed.probabilities(4000, 250)
+    found = estimate_noise(case.labels, case.split.inputs)
+    assert (
+        leaderboard.f1(found.label_issues["is_label_issue"], case.labels != case.split.truth) > 0.9
+    )

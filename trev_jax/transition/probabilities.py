@@ -114,10 +114,14 @@ def _by_power(
 
     A lean would take a product with a matrix of (classes, classes) for each row, and is left out.
     """
-    classes, kept = probs.shape[1], _as_given(probs, rows, labels)
+    classes, some = probs.shape[1], averaging.sampled(len(rows), probs.shape[1])
+    # A chance that every class gets on every row is that of noise, which no power would remove.
+    floor = float(probs[rows[some]].min())
+    kept = _as_given(probs, rows, labels, floor)
     agreement = np.bincount(kept.predicted * classes + labels, minlength=classes**2)
-    some = averaging.sampled(len(rows), classes)
-    sample = Sample.of([calibration.log(probs[rows[some]])], labels[some], np.arange(len(some)))
+    sample = Sample.of(
+        [calibration.log(probs[rows[some]] - floor)], labels[some], np.arange(len(some))
+    )
     reading = "overlap" if reading == "auto" else reading
     average = averaging.weigh(sample, agreement.reshape(classes, -1), prior, reading)
     del sample
@@ -138,12 +142,16 @@ def _by_power(
     return intervals.Conclusion(transition, interval, (), True, (low, max(high, doubt))), kept
 
 
-def _as_given(probs: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> Candidates:
-    """The candidates with the logarithms of `probs`, and a posterior of zeros."""
+def _as_given(
+    probs: np.ndarray, rows: np.ndarray, labels: np.ndarray, floor: float = 0.0
+) -> Candidates:
+    """The candidates with the logarithms of `probs` above `floor`, and a posterior of zeros."""
     classes, kept = probs.shape[1], Candidates.empty(len(rows), probs.shape[1])
     for chunk in chunks(len(rows), classes):
         kept.classes[chunk] = best = _likeliest(probs[rows[chunk]], labels[chunk])
-        kept.logits[chunk] = calibration.log(probs[rows[chunk, None], best], classes)
+        kept.logits[chunk] = calibration.log(
+            (probs[rows[chunk, None], best] - floor).clip(0), classes
+        )
     return kept
 
 
