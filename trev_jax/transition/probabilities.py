@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from trev_jax.transition import averaging, calibration, discriminant, intervals, likelihood
+from trev_jax.transition import averaging, calibration, discriminant, intervals, likelihood, tuned
 from trev_jax.transition.by_label import ByLabel
 from trev_jax.transition.discriminant import Map
 from trev_jax.transition.hypotheses import Sample
@@ -115,12 +115,11 @@ def _by_power(
     A lean would take a product with a matrix of (classes, classes) for each row, and is left out.
     """
     classes, some = probs.shape[1], averaging.sampled(len(rows), probs.shape[1])
-    # A chance that every class gets on every row is that of noise, which no power would remove.
     floor = float(probs[rows[some]].min())
     kept = _as_given(probs, rows, labels, floor)
     agreement = np.bincount(kept.predicted * classes + labels, minlength=classes**2)
     sample = Sample.of(
-        [calibration.log(probs[rows[some]] - floor)], labels[some], np.arange(len(some))
+        [_log_above(probs[rows[some]], floor, classes)], labels[some], np.arange(len(some))
     )
     reading = "overlap" if reading == "auto" else reading
     average = averaging.weigh(sample, agreement.reshape(classes, -1), prior, reading)
@@ -149,10 +148,15 @@ def _as_given(
     classes, kept = probs.shape[1], Candidates.empty(len(rows), probs.shape[1])
     for chunk in chunks(len(rows), classes):
         kept.classes[chunk] = best = _likeliest(probs[rows[chunk]], labels[chunk])
-        kept.logits[chunk] = calibration.log(
-            (probs[rows[chunk, None], best] - floor).clip(0), classes
-        )
+        kept.logits[chunk] = _log_above(probs[rows[chunk, None], best], floor, classes)
     return kept
+
+
+def _log_above(probs: np.ndarray, floor: float, classes: int) -> np.ndarray:
+    """A chance that every class gets on every row is noise, which no power would remove."""
+    if floor <= tuned.FLOOR / classes:
+        return calibration.log(probs, classes)
+    return np.log(np.maximum(probs - floor, 0) + floor * tuned.FLOOR_LEFT)
 
 
 def _likeliest(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -41,6 +41,8 @@ WEAKEST_PRIOR, STRONGEST_PRIOR = 0.1, 1000.0
 SPARSE_SHARE = 0.005
 # The floor under probabilities whose logarithm is taken, spread over the classes.
 FLOOR = 0.03
+# The part that is left of a higher floor, which a model's probabilities have by themselves.
+FLOOR_LEFT = 0.005
 
 # The learners.
 FOLDS = 3
