@@ -335,7 +335,7 @@ def _true_classes(
         logits = np.log(np.maximum(posterior, 1e-30), dtype=np.float32, order="F")
         if votes.overlap:
             chances = crowd.with_overlap(votes, prior, logits, crowd.fit(votes, prior)).posterior
-        else:
+        elif result.judged is None or not examples.learned.all():
             chances = crowd.without_overlap(votes, prior, logits, chances).posterior
     if result.judged is not None and not (votes and votes.overlap):
         # Scaled again in float64, so that labels which are all but certain can still be ranked.

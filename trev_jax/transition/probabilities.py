@@ -115,12 +115,12 @@ def _by_power(
     A lean would take a product with a matrix of (classes, classes) for each row, and is left out.
     """
     classes, some = probs.shape[1], averaging.sampled(len(rows), probs.shape[1])
-    floor = float(probs[rows[some]].min())
+    sampled = probs[rows[some]]
+    floor, doubt = float(sampled.min()), 1 - float(np.median(sampled.max(1)))
     kept = _as_given(probs, rows, labels, floor)
     agreement = np.bincount(kept.predicted * classes + labels, minlength=classes**2)
-    sample = Sample.of(
-        [_log_above(probs[rows[some]], floor, classes)], labels[some], np.arange(len(some))
-    )
+    sample = Sample.of([_log_above(sampled, floor, classes)], labels[some], np.arange(len(some)))
+    del sampled
     reading = "overlap" if reading == "auto" else reading
     average = averaging.weigh(sample, agreement.reshape(classes, -1), prior, reading)
     del sample
@@ -137,7 +137,6 @@ def _by_power(
     interval = intervals.span([transition, *average.allowed], variance, sizes, prior)
     # The model's doubts may be noise in a pattern that no power of its probabilities undoes.
     low, high = average.share_range
-    doubt = 1 - float(np.median(probs[rows[some]].max(1)))
     return intervals.Conclusion(transition, interval, (), True, (low, max(high, doubt))), kept
 
 

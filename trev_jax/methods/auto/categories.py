@@ -6,10 +6,9 @@ Assuming noise flattens that chance away, so noise would beat "no noise" without
 
 import numpy as np
 
+from trev_jax.data import lazy
 from trev_jax.methods.auto.learner import Task
 from trev_jax.transition import tuned
-
-_CHUNK_CELLS = 1_000_000
 
 
 def plain(task: Task, labels: np.ndarray, predicted: np.ndarray) -> list[np.ndarray]:
@@ -38,8 +37,7 @@ def plain(task: Task, labels: np.ndarray, predicted: np.ndarray) -> list[np.ndar
     if np.mean(tree.predict(inputs[:, columns]) == predicted) < tuned.SAME_PREDICTIONS:
         return []
 
-    chunks = 1 + len(labels) * inputs.shape[1] // _CHUNK_CELLS
-    parts = (np.asarray(task.inputs[own]) for own in np.array_split(np.arange(len(labels)), chunks))
+    parts = (np.asarray(task.inputs[run]) for run in lazy.runs(len(labels), inputs.shape[1]))
     leaves = np.concatenate([tree.apply(part[:, columns]) for part in parts])
     counts = np.full((tree.tree_.node_count, classes), 0.5, np.float32)
     np.add.at(counts, (leaves, labels), 1)

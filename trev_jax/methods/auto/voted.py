@@ -40,8 +40,8 @@ class Signed(Channel):
     ) -> tuple[Verdict, Self]:
         verdict, channel = super().read(logits, plain, reading)
         found = crowd.without_overlap(self.votes, self.prior, verdict.logits, verdict.posterior)
-        verdict = replace(verdict, logits=found.logits, posterior=found.posterior)
-        return replace(verdict, votes=found.evidence), channel
+        logits, known, posterior = found
+        return replace(verdict, logits=logits, posterior=posterior, votes=known), channel
 
 
 @dataclass(frozen=True)
