@@ -227,13 +227,17 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The clean posterior, (examples, classes)."""
+        return self._predicted(X).posterior
+
+    def outlier_score(self, X: Any) -> np.ndarray:
+        """From 0 to 1 for each new example. Above a half, it is unlike anything in training."""
         check_is_fitted(self)
-        as_given = self._classifier.featuriser.plan["kind"] == "given"
-        X = self._indexable(X, reset=False) if as_given else self._validated(X, reset=False)
-        posterior, notes = self._classifier.posterior(X, self.verbose)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        return posterior
+        if self._classifier.novelty is None:
+            raise ValueError(
+                "This model cannot tell outliers. That takes a fit by this release, on at least 50 "
+                "examples whose features trev_jax made: no raw pixels, and no pipeline of your own."
+            )
+        return self._classifier.novelty.scores(self._predicted(X).features)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest true class of each example."""
@@ -291,6 +295,15 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
         return tags
+
+    def _predicted(self, X: Any) -> classifier.Prediction:
+        check_is_fitted(self)
+        as_given = self._classifier.featuriser.plan["kind"] == "given"
+        X = self._indexable(X, reset=False) if as_given else self._validated(X, reset=False)
+        prediction = self._classifier.predict(X, self.verbose)
+        for note in prediction.notes:
+            warnings.warn(note, stacklevel=3)
+        return prediction
 
     def _set_fitted(self, trained: Classifier) -> None:
         self._classifier, self.classes_ = trained, trained.classes

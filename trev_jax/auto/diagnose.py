@@ -62,7 +62,9 @@ def diagnose(
     targets, gold, doubts = Targets(fit), data.annotations.gold, None
     if gold:
         fit = fit.dense()
-    if gold.drawn.any() and (doubt := _doubt(data, fit)):
+    # An audit moves rows in and out of those that are of no class, so only all rows can test it.
+    sifted = annotations.outlying is not None or annotations.gold.classless.any()
+    if gold.drawn.any() and not sifted and (doubt := _doubt(data, fit)):
         notes.append(caveats.NOT_RANDOM.format(doubt))
         gold = gold.as_corrections()
         annotations = replace(annotations, gold=annotations.gold.as_corrections())
@@ -80,7 +82,7 @@ def diagnose(
         )
     if not dataset.usable.all():
         fit = _extended(fit, dataset, trained)
-    if (annotations.gold.drawn & ~dataset.usable).any():  # Step 2 did not see rows of no weight.
+    if (annotations.gold.drawn & (sifted | ~dataset.usable)).any():  # Step 2 did not see them all.
         fit = fit.dense()
         if doubt := _doubt(dataset, fit):
             notes.append(caveats.NOT_RANDOM.format(doubt))
@@ -110,6 +112,8 @@ def diagnose(
         every = evidence.doubts(blind, annotations.labels)
         if doubts is not None:
             every[dataset.usable] = doubts
+        if annotations.outlying is not None:
+            every = np.maximum(every, annotations.outlying)
         diagnosis = replace(diagnosis, checklist=effort.checklist(annotations, every))
     if annotations.votes:
         voted = consensus.summarise(annotations, fit.posterior, featureless, blind)
@@ -125,7 +129,10 @@ def _doubt(data: Dataset, fit: NoiseFit) -> str:
     rows = np.flatnonzero(data.annotations.labelled)
     labels, gold = data.annotations.labels[rows], data.annotations.gold.on(rows)
     chances = fit.posterior if data.annotations.votes else likelihood.softmax(fit.logits)
-    return sampling.doubt(gold, labels, chances[rows, labels], rows_of(data.groups, rows))
+    scores = chances[rows, labels]
+    # An answer took these rows from the noise model, so their scores are not like the others'.
+    scores[gold.classless] = np.random.default_rng(0).choice(scores, gold.classless.sum())
+    return sampling.doubt(gold, labels, scores, rows_of(data.groups, rows))
 
 
 def _repaired(

@@ -17,7 +17,7 @@ def without_dropped(diagnosis: Diagnosis) -> Diagnosis:
     annotations = diagnosis.annotations
     if not (dropped := annotations.dropped).any():
         return diagnosis
-    labelled, known = annotations.labelled, annotations.gold.known
+    labelled, known = annotations.labelled, annotations.gold.known | annotations.gold.classless
     wrong = np.where(dropped & labelled, 1 - diagnosis.label_quality, 0)
     expected, certain = wrong.sum(), wrong[known].sum()
 

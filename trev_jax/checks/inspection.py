@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from trev_jax.checks import copies, near_copies
+from trev_jax.checks.centres import Novelty
 from trev_jax.core.dataset import Dataset
 from trev_jax.core.diagnosis import Diagnosis
 from trev_jax.core.lazy import LazyRows
@@ -39,12 +40,21 @@ class Inspection:
         return isinstance(self.dataset.inputs, np.ndarray | LazyRows)
 
     @functools.cached_property
+    def points(self) -> Any:
+        """(rows, features), close where the examples are alike. None for pixels, which are not."""
+        inputs = self.dataset.inputs
+        if self.featuriser.plan["kind"] == "given":
+            return near_copies.points_of(self.dataset.raw)
+        has_features = self.in_memory and inputs.dtype == np.float32 and inputs.size
+        return inputs.reshape(len(inputs), -1) if has_features else None
+
+    @functools.cached_property
     def copies(self) -> copies.Copies:
         labels, raw = self.dataset.annotations.labels, self.dataset.raw
         if not self.in_memory:
             return copies.Copies.none(len(labels))
         if self.featuriser.plan["kind"] == "given":
-            return copies.find(copies.stand_in(raw), labels, points=near_copies.points_of(raw))
+            return copies.find(copies.stand_in(raw), labels, points=self.points)
         return copies.find(self.dataset.inputs, labels, raw)
 
 
@@ -56,8 +66,10 @@ class Finding:
       notes: Sentences for the user.
       columns: Further columns for the list of issues, by name.
       withheld: The columns of the data that the model must not learn from.
+      novelty: What marks outliers among new rows.
     """
 
     notes: Sequence[str] = ()
     columns: Mapping[str, Any] = field(default_factory=dict)
     withheld: Sequence[str] = ()
+    novelty: Novelty | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from trev_jax.checks import withholding
+from trev_jax.checks import outliers, withholding
 from trev_jax.checks.inspection import Finding, Inspection
 from trev_jax.features.featurisers import Options
 
@@ -15,6 +15,7 @@ def _copies(inspection: Inspection) -> Finding:
 CHECKS: dict[str, Callable[[Inspection], Finding]] = {
     "copies": _copies,
     "leakage": withholding.decide,
+    "outliers": outliers.check,
 }
 
 
@@ -33,4 +34,5 @@ def run(inspection: Inspection, options: Options) -> tuple[Inspection, Finding]:
         ]
     notes = [note for finding in findings for note in finding.notes]
     columns = {name: column for finding in findings for name, column in finding.columns.items()}
-    return inspection, Finding(notes, columns, withheld)
+    novelty = next((finding.novelty for finding in findings if finding.novelty), None)
+    return inspection, Finding(notes, columns, withheld, novelty)

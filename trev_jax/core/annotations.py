@@ -34,6 +34,7 @@ class Annotations:
       confidence: The rank of the labeller's confidence in each label, with mean 0 and deviation 1.
         It is 0 where none was stated.
       by: Each row's group, for class shares by group.
+      outlying: Where a check takes a row for one of no class, its chance of that. Otherwise 0.
     """
 
     labels: np.ndarray
@@ -46,6 +47,7 @@ class Annotations:
     unmatched: np.ndarray | None = None
     confidence: np.ndarray | None = None
     by: pd.Categorical | None = None
+    outlying: np.ndarray | None = None
 
     @classmethod
     def of(
@@ -59,7 +61,7 @@ class Annotations:
     ) -> Self:
         """Fills in what is not given. `trusted` has a class number or -1 for each row."""
         gold = GoldLabels.of(labels) if gold is None else gold
-        others = GoldLabels.of(labels, None, trusted).without(gold.known)
+        others = GoldLabels.of(labels, None, trusted).without(gold.known | gold.classless)
         dropped = np.zeros(len(labels), bool) if dropped is None else dropped
         return cls(labels, classes, votes, gold, others, dropped, np.zeros(len(labels), bool))
 
@@ -101,6 +103,13 @@ class Annotations:
         return replace(self.gold, classes=np.maximum(self.gold.classes, self.trusted.classes))
 
     @property
+    def classless(self) -> np.ndarray:
+        """The mask of the rows of no class: by a person's word, or else by the check's."""
+        if self.outlying is None:
+            return self.gold.classless
+        return self.gold.classless | ((self.outlying > 0) & ~self.certain.known)
+
+    @property
     def counts(self) -> csr_array:
         """(rows, classes), how often each row got each label."""
         if self.votes:
@@ -129,6 +138,7 @@ class Annotations:
             unmatched=rows_of(self.unmatched, rows),
             confidence=rows_of(self.confidence, rows),
             by=rows_of(self.by, rows),
+            outlying=rows_of(self.outlying, rows),
         )
 
     def filled(self) -> Self:

@@ -38,8 +38,12 @@ class Dataset:
 
     @property
     def usable(self) -> np.ndarray:
-        """The mask of the rows to learn from: those with a label or a gold label, and a weight."""
-        annotated = self.annotations.labelled | self.annotations.gold.known
+        """The mask of the rows to learn from: those with a label or a gold label, and a weight.
+
+        Rows of no class are not among them.
+        """
+        said = self.annotations
+        annotated = (said.labelled | said.gold.known) & ~said.classless
         return annotated if self.weights is None else annotated & (self.weights > 0)
 
     def for_learning(self) -> Self:

@@ -111,7 +111,7 @@ class Diagnosis:
         """The positions of the 20 rows that are most worth checking next."""
         quality = self.label_quality
         gold = self.annotations.certain
-        rows = np.flatnonzero(~np.isnan(quality) & ~gold.known & ~gold.unclear)
+        rows = np.flatnonzero(~np.isnan(quality) & (gold.answers == -1))
         return rows[np.argsort(quality[rows], kind="stable")[:20]].tolist()
 
     @property

@@ -22,6 +22,12 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _BLANKS = ("-1", "na", "n/a", "nan", "null", "?")
 # A checker's answer to a row whose class they cannot tell, and its place among class numbers.
 CANT_TELL, UNCLEAR = "can't tell", -4
+# The same for a row that belongs to none of the classes.
+NONE_OF_THESE, NO_CLASS = "none of these", -5
+_OTHER_ANSWERS = {
+    UNCLEAR: re.compile(r"can(['’]?t| ?not)[ _]tell"),
+    NO_CLASS: re.compile(r"none[ _]of[ _](these|them|the[ _]above)|no[ _]class"),
+}
 
 
 @dataclass(frozen=True)
@@ -124,11 +130,13 @@ def is_blank(text: str) -> bool:
 
 
 def locate_answers(values: Iterable[Any], classes: np.ndarray) -> np.ndarray:
-    """`locate` for a checker's answers. One that says `CANT_TELL` and is no class is `UNCLEAR`."""
+    """`locate` for a checker's answers. One that is no class may be `UNCLEAR` or `NO_CLASS`."""
     values = list(values)
     positions = locate(values, classes)
-    unclear = [bool(re.fullmatch(r"can(['’]?t| ?not)[ _]tell", str(key(v)))) for v in values]
-    return np.where((positions < 0) & np.array(unclear, bool), UNCLEAR, positions).astype(np.int32)
+    for at in np.flatnonzero(positions < 0):
+        said = str(key(values[at]))
+        positions[at] = next((n for n, word in _OTHER_ANSWERS.items() if word.fullmatch(said)), -1)
+    return positions
 
 
 def are_numbers_of(classes: Iterable[Any], names: Sequence[str]) -> bool:
@@ -149,7 +157,7 @@ def locate(values: Iterable[Any], classes: np.ndarray) -> np.ndarray:
 
 
 def beside(values: Any, given: Labels, name: str) -> np.ndarray | None:
-    """The class numbers of gold labels, such as the argument `name`; or -1, or `UNCLEAR`."""
+    """The class numbers of gold labels, such as the argument `name`. See `locate_answers`."""
     if values is None:
         return None
     cells = np.asarray(values, object)
@@ -169,8 +177,8 @@ def beside(values: Any, given: Labels, name: str) -> np.ndarray | None:
     if unknown:
         raise ValueError(
             f"{name} holds {listed(unknown, 5)}, and the classes are {listed(given.classes)}. Use "
-            f"None or NaN for a row that nobody checked, and {CANT_TELL!r} for an unclear one. "
-            "Declare a class that no label has."
+            f"None or NaN for a row that nobody checked, {CANT_TELL!r} for an unclear one, and "
+            f"{NONE_OF_THESE!r} for one of no class. Declare a class that no label has."
         )
     return np.append(positions, -1)[codes].astype(np.int32)
 

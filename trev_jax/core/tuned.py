@@ -142,6 +142,22 @@ JOINING_RUNG = 2
 # An audit's intervals allow for this many errors of the model that the sample does not show.
 UNSEEN_ERRORS = 1.0
 
+# Rows of no class.
+# The most axes that are whitened, and the share of the mean variance that is added to each.
+OUTLIER_AXES, OUTLIER_RIDGE = 32, 0.5
+# A label is predicted by the centres, with these nats for a usual margin, and by these neighbours.
+CENTRE_SLOPES, OUTLIER_NEIGHBOURS = (2.0, 8.0, 32.0), 10
+# The prior mean and deviation of the log-odds at a usual distance, and of each distance's slope.
+OUTLIER_PRIOR = (-8.0, 2.0), (0.5, 1.0)
+# The highest log-odds at a usual distance. Above it, hard rows and wrong labels pass for outliers.
+MOST_OUTLIER_ODDS = -5.0
+# The least share of random labels among the rows that have a class.
+OUTLIER_SLIPS = 0.02
+# A class with this share of outliers is merely broad.
+BROAD_CLASS = 1 / 3
+# For new rows: the weights of the two distances, and the share of ordinary ones that are marked.
+NOVELTY_WEIGHTS, NOVEL_SHARE = (0.5, 1.0), 0.005
+
 # Several annotators.
 # The steps of EM. Where few votes leave many Ts equally likely, more steps only drift among them.
 CROWD_STEPS = 20

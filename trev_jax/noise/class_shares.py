@@ -1,4 +1,7 @@
-"""The true share of each class, in all and by group. See docs/how-audits-work.md."""
+"""The true share of each class, in all and by group. See docs/how-audits-work.md.
+
+The shares sum to 1 with that of the rows of no class.
+"""
 
 import itertools
 from typing import Any
@@ -28,17 +31,19 @@ def audited(posterior: np.ndarray, annotations: Annotations, among: Any = True) 
     kinds = [rows for kind in population(annotations) if (rows := kind & among).any()]
     size, nothing = np.sum(kinds), np.zeros(len(classes))
     parts, weights, guessed = [Estimate(nothing, np.stack([nothing] * 2))], [0.0], nothing
+    classless = 0.0
     for rows in kinds:
         some, chances = (gold, posterior) if rows.all() else (gold.on(rows), posterior[rows])
         if some.sample.any():
             seen = some.seen(some.classes[some.sample, None] == classes)
             parts.append(sampling.shares(chances, some.sample, seen))
             weights.append(rows.sum() / size)
+            classless += weights[-1] * some.classless[some.sample].mean()
         else:
             guessed = guessed + chances.sum(0, float) / size
     value, ends = sampling.weighted_sum(parts, np.array(weights))
     ends[1] += 1 - sum(weights)  # Rows of a kind that the sample lacks may be of any class.
-    value = (value + guessed) / ((value + guessed).sum() or np.nan)
+    value = (1 - classless) * (value + guessed) / ((value + guessed).sum() or np.nan)
     return Estimate(value, sampling.including(ends.clip(0, 1), value))
 
 
@@ -47,13 +52,13 @@ def assumed(
 ) -> Estimate:
     """Without an audit: the mean posterior, which misses consistent mistakes. See `NoiseFit`."""
     rows, gold = np.any(population(annotations), axis=0) & among, annotations.certain
-    unknown, classes = rows & ~gold.known, len(annotations.classes)
+    unknown, classes = rows & ~gold.known & ~annotations.classless, len(annotations.classes)
     if columns is None:
         sums = posterior.sum(0, float, where=unknown[:, None])
     else:
         sums = np.bincount(columns[unknown].ravel(), posterior[unknown].ravel(), classes)
     sums = sums + np.bincount(gold.classes[rows & gold.known], minlength=classes)
-    return Estimate(sums / (sums.sum() or np.nan))
+    return Estimate(sums / (sums.sum() + (rows & annotations.classless).sum() or np.nan))
 
 
 def tables(annotations: Annotations, by_group: Estimate) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -21,8 +21,7 @@ def checklist(annotations: Annotations, doubts: np.ndarray) -> Checklist:
     confidence = np.zeros(len(labels)) if annotations.confidence is None else annotations.confidence
     rows = rows[np.lexsort((-confidence[rows], doubts[rows]))]
     kept, sample, unclear = ~annotations.dropped[rows], gold.sample[rows], gold.unclear[rows]
-    wrong = (gold.known & (gold.classes != labels))[rows]
-    unchecked = kept & ~unclear & ~gold.known[rows]
+    wrong, unchecked = gold.wrong(labels)[rows], kept & (gold.answers[rows] == -1)
 
     # Stop before each of the audit's wrong or unclear labels, and at the end.
     stops = np.r_[np.flatnonzero(sample & (wrong | unclear)), len(rows)]

@@ -29,6 +29,8 @@ def wrong_share(diagnosis: Diagnosis) -> Estimate:
     if not gold.drawn.any():
         return Estimate(float(1 - diagnosis.label_quality[rows].mean()))
     chances = 1 - blind(diagnosis)[rows, labels[rows]]
+    if (outlying := diagnosis.annotations.outlying) is not None:
+        chances = np.maximum(chances, outlying[rows])
     gold, labels = gold.on(rows), labels[rows]
     return sampling.share(chances, gold.sample, gold.seen((gold.classes != labels)[gold.sample]))
 
@@ -80,8 +82,10 @@ def wrong_share_range(diagnosis: Diagnosis) -> tuple[float, float] | None:
         return diagnosis.wrong_share_interval
     annotations, share = diagnosis.annotations, diagnosis.wrong_share
     gold, rows, (low, high) = annotations.certain, annotations.labelled, diagnosis.fit.share_range
-    least = float((gold.known & (gold.classes != annotations.labels))[rows].mean())
-    most = least + float((~gold.known)[rows].mean())
+    classless = float(annotations.classless[rows].mean())  # The noise model did not see those.
+    low, high = (classless + (1 - classless) * end for end in (low, high))
+    least = float(gold.wrong(annotations.labels)[rows].mean())
+    most = least + float((~gold.known & ~gold.classless)[rows].mean())
     return min(max(low, least), share), max(min(high, most), share)
 
 

@@ -37,7 +37,10 @@ def of_posterior(
         chances[given] = -1
         rivals[run] = classes[np.arange(len(chances)), chances.argmax(1)]
     right = gold.classes == labels
-    quality = np.where(annotations.labelled, np.where(gold.known, right, quality), np.nan)
+    if annotations.outlying is not None:
+        quality *= 1 - annotations.outlying
+    quality = np.where(gold.known | gold.classless, right, quality)
+    quality[~annotations.labelled] = np.nan
     rivals = np.where(gold.known & ~right, gold.classes, rivals)
     return pd.DataFrame(
         {

@@ -31,7 +31,7 @@ def doubt(
     """
     if gold.proven or not gold.drawn.any():
         return ""
-    wrong = (gold.known & (gold.classes != labels))[gold.sample]
+    wrong = gold.wrong(labels)[gold.sample]
     return randomness.doubt(gold.sample, wrong, labels, scores.astype(float), groups)
 
 

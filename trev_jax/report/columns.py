@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from trev_jax.checks import copies
+from trev_jax.checks import copies, outliers
 from trev_jax.noise.issues import SUGGESTION
 
 # A person fills these in.
@@ -17,7 +17,7 @@ TO_CHECK = "to_check"
 VOTES, PREVIEW, AGAINST, CHANCE = "votes_cast", "example_preview", "columns_against", "likely_wrong"
 BASIC = ("index", "given_label", "predicted_label", "label_quality", "is_label_issue", CORRECTED)
 RESERVED = {*BASIC, "confidence", SUGGESTION, DROP, DRAW, KEY, VOTES, PREVIEW, AGAINST}
-RESERVED |= {TRAIL, TO_CHECK, *copies.COLUMNS}
+RESERVED |= {TRAIL, TO_CHECK, *copies.COLUMNS, *outliers.COLUMNS}
 
 
 def carried_name(column: pd.Series) -> str:

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from trev_jax.core import labels
-from trev_jax.core.labels import UNCLEAR
+from trev_jax.core.labels import NO_CLASS, UNCLEAR
 from trev_jax.files import tables
 from trev_jax.review import trails
 from trev_jax.review.trails import DROP, KEEP, Trail
 
 
 class Decisions(NamedTuple):
-    """For each example: its class number, `UNCLEAR` or -1, and whether it is to be dropped."""
+    """For each example: its class number, `UNCLEAR`, `NO_CLASS` or -1, and whether to drop it."""
 
     classes: np.ndarray
     dropped: np.ndarray
@@ -76,7 +76,8 @@ def decide(files: Sequence[Answers], given: labels.Labels) -> Decisions:
         )
     rows, answers = entries["row"].to_numpy(int), entries["answer"].to_numpy(int)
     decided.classes[rows[answers == UNCLEAR]] = UNCLEAR
-    decided.classes[rows[answers >= 0]] = answers[answers >= 0]
+    firm = (answers >= 0) | (answers == NO_CLASS)
+    decided.classes[rows[firm]] = answers[firm]
     decided.dropped[rows[answers == DROP]] = True
     return decided
 
@@ -144,7 +145,9 @@ def _replaced(entries: pd.DataFrame) -> pd.Series:
 def _conflicting(entries: pd.DataFrame) -> pd.Series:
     """The mask of the answers to rows that got two classes, or were both dropped and kept."""
     rows, answers = entries["row"], entries["answer"]
-    labelled = entries.loc[answers >= 0, ["row", "answer"]].drop_duplicates()["row"]
+    labelled = entries.loc[
+        (answers >= 0) | (answers == NO_CLASS), ["row", "answer"]
+    ].drop_duplicates()["row"]
     kept = rows[((answers >= 0) | (answers == KEEP)) & ~entries["is_audit"]]
     in_dispute = rows.isin(rows[answers == DROP]) & rows.isin(kept)
     return in_dispute | (rows.isin(labelled[labelled.duplicated()]) & (answers != KEEP))
@@ -152,7 +155,7 @@ def _conflicting(entries: pd.DataFrame) -> pd.Series:
 
 def _describe_by_row(entries: pd.DataFrame, classes: np.ndarray) -> list[str]:
     """A line for each row, with every answer to it and where that stands."""
-    words = {DROP: "drop", KEEP: "keep", UNCLEAR: labels.CANT_TELL}
+    words = {DROP: "drop", KEEP: "keep", UNCLEAR: labels.CANT_TELL, NO_CLASS: labels.NONE_OF_THESE}
     words |= {number: labels.listed([name]) for number, name in enumerate(classes)}
     parts: dict[int, list[str]] = {}
     for row, answer, file, line in entries[["row", "answer", "file", "line"]].to_numpy(object):

@@ -94,7 +94,9 @@ def gold_labels(
         )
     if not proven:
         audit_draws.refuse_partial_draw(np.flatnonzero(drawn), given, _paths(lines))
-        if _error_rates_differ(lines[classes[lines["row"]] >= 0], classes != given.codes):
+        if _error_rates_differ(
+            lines[classes[lines["row"]] != labels.UNCLEAR], classes != given.codes
+        ):
             drawn[:] = False
             notes.append(
                 f"The shares of wrong labels in {_paths(lines)} differ too much for all to be "

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from trev_jax.core.labels import UNCLEAR, Labels
+from trev_jax.core.labels import NO_CLASS, UNCLEAR, Labels
 from trev_jax.files import embedded, writing
 from trev_jax.files.source import Source, cell_text
 from trev_jax.noise import sampling
@@ -107,8 +107,8 @@ def write(
         *(note for file in files for note in file.notes),
         _expected_interval(size, int((given.codes >= 0).sum())),
         f"To label them, {', or '.join(ways)}. Answer every row, if need be with "
-        f'"{trails.words(names)[UNCLEAR]}", and delete none. Then run trev check, fit or evaluate '
-        "on the same data, and give that file as --audit.",
+        f'"{trails.words(names)[UNCLEAR]}" or "{trails.words(names)[NO_CLASS]}", and delete none. '
+        "Then run trev check, fit or evaluate on the same data, and give that file as --audit.",
     ]
 
 

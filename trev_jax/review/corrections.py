@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from trev_jax.checks import outliers
 from trev_jax.core import labels
 from trev_jax.files import tables
 from trev_jax.files.source import Source
@@ -42,7 +43,10 @@ def notes(files: Sequence[Answers]) -> list[str]:
 def with_predictions(
     files: Sequence[Answers], source: Source, given: labels.Labels
 ) -> list[Answers]:
-    """Adds `predicted_label` for the flagged and unlabelled rows that no file decides."""
+    """Adds `predicted_label` for the flagged and unlabelled rows that no file decides.
+
+    Outliers are passed over, since no class is right for them.
+    """
     if not (lists := [file.table for file in files if "is_label_issue" in file.table.frame]):
         names = labels.listed(str(file.path) for file in files)
         raise ValueError(f"--accept needs a whole label_issues.csv, and none is among {names}.")
@@ -51,6 +55,7 @@ def with_predictions(
     for table in lists:
         flagged, _ = yes_or_no(table, "is_label_issue")
         wanted = flagged | (answer_files.column(table, "given_label") == "").to_numpy(bool)
+        wanted &= ~yes_or_no(table, outliers.FLAG)[0]
         lines, rows = np.flatnonzero(wanted), matching.rows(table, source, wanted)
         # A row that was dropped once has no label in the list, but has one in the data.
         taken = (classes[rows] == -1) & ~dropped[rows] & (flagged[lines] | (given.codes[rows] < 0))

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from trev_jax.checks import outliers
 from trev_jax.core import labels
 from trev_jax.files import cells, embedded
 from trev_jax.files.source import cell_text
@@ -57,15 +58,15 @@ def complete(findings: Findings, data: UserData) -> Findings:
 
 
 def read(path: Path, data: UserData) -> pd.DataFrame:
-    """The list in the data's order. All but `label_quality` and `to_check` is text."""
+    """The list in the data's order. It is text, but for the quality and the marks."""
     table = answer_files.read(path, data.source, "list of issues")
     table = answer_files.with_class_names(table, data.source, data.given)
     rows = matching.rows(table, data.source)
     if len(set(rows)) != len(data.source) or not {"label_quality", SUGGESTION} <= set(table.frame):
         raise ValueError(f"{path} lacks rows or columns. Run trev check into a new workdir.")
     issues = table.frame.assign(label_quality=cells.any_numbers(table.frame["label_quality"], ","))
-    if TO_CHECK in issues:
-        issues[TO_CHECK], _ = corrections.yes_or_no(table, TO_CHECK)
+    for name in {TO_CHECK, outliers.FLAG} & set(issues):
+        issues[name], _ = corrections.yes_or_no(table, name)
     return issues.iloc[np.unique(rows, return_index=True)[1]]
 
 

@@ -66,12 +66,12 @@ def match(
 
 
 def answers(table: tables.Table, cells: pd.Series, classes: np.ndarray) -> np.ndarray:
-    """The class number, or `UNCLEAR`, that each of these `cells` of `corrected_label` gives."""
+    """What each of these `cells` of `corrected_label` says. See `labels.locate_answers`."""
     codes, distinct = cells.factorize()
     names = np.array([str(name) for name in classes.tolist()], object)
-    unclear = (labels.locate_answers(distinct, names) == labels.UNCLEAR)[codes]
-    found = match(table, cells, classes, f"a {CORRECTED} that is not a class", ~unclear)
-    return np.where(unclear, labels.UNCLEAR, found)
+    said = labels.locate_answers(distinct, names)[codes]
+    found = match(table, cells, classes, f"a {CORRECTED} that is not a class", said >= -1)
+    return np.where(said < -1, said, found)
 
 
 def locate(cells: pd.Series, known: np.ndarray | pd.Series) -> np.ndarray:

@@ -45,13 +45,14 @@ function act(action) {
 
 const actions = {
   c: () => decide(UNCLEAR),
+  n: () => decide(NO_CLASS),
   s: () => decide(undefined),
   u: undo,
   arrowleft: () => (place = Math.max(place - 1, 0)),
   arrowright: () => (place = Math.min(place + 1, shown.length)),
 };
 if (!blind) {
-  const give = (part) => () => shown[place]?.[part] >= 0 && decide(shown[place][part]);
+  const give = (part) => () => (isClass(shown[place]?.[part]) || shown[place]?.[part] === NO_CLASS) && decide(shown[place][part]);
   Object.assign(actions, { a: give("suggested"), k: give("given"), d: () => decide(DROP) });
 }
 keys.forEach((key, number) => (actions[key] = () => decide(number)));

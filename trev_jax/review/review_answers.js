@@ -69,10 +69,11 @@ function opinions(row) {
   return newest([...before, ...opened, { trail, from: "this browser" }]);
 }
 
-// A class or a drop settles a "can't tell". The answer is null if there is none, or a dispute.
+// Any firm answer settles a "can't tell", and a drop goes with "none of these".
+// The answer is null if there is none, or a dispute.
 function verdict(row) {
   const said = opinions(row), answers = new Set(said.map(({ trail }) => trail.at(-1)));
-  const firm = [...answers].filter((answer) => answer >= DROP);
+  const firm = [...answers].filter((answer) => isClass(answer) || answer === DROP || (answer === NO_CLASS && !answers.has(DROP)));
   const disputed = firm.length > 1 || (answers.has(DROP) && answers.has(KEEP));
   const answer = disputed ? null : firm[0] ?? (answers.has(UNCLEAR) ? UNCLEAR : null);
   return { said, disputed, answer };

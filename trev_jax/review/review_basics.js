@@ -3,7 +3,8 @@ const $ = (id) => document.getElementById(id);
 const data = JSON.parse($("data").textContent);
 const { rows, classes, keys, blind, words, columns } = data;
 // An answer is a class number, or one of these. KEEP only says that a row is not to be dropped.
-const DROP = -1, KEEP = -3, UNCLEAR = -4;
+const DROP = -1, KEEP = -3, UNCLEAR = -4, NO_CLASS = -5;
+const isClass = (answer) => answer >= 0;
 
 const indexOf = (row) => row.saved[0];
 const isFlagged = (row) => row.quality < 0.5;

@@ -5,7 +5,7 @@ const bold = (answer, className) => make("b", {}, named(answer, className));
 
 // Where room is short, a long class loses the first words that it shares with the other one.
 function brief(number, other) {
-  const name = classes[number] ?? "";
+  const name = number === DROP ? "" : words[number] ?? "";
   if (name.length <= BRIEF) return name;
   const differs = name.split("").findIndex((letter, at) => letter !== classes[other]?.[at]);
   const start = name.slice(0, differs).search(/[^\s/>_.:-]*$/), rest = [...name.slice(start)];
@@ -16,7 +16,7 @@ const briefs = (row) => ({ given: brief(row?.given, row?.suggested), suggested: 
 function outcome(row) {
   const answer = answerOf(row);
   if (answer === DROP) return ["✓ dropped"];
-  return [blind || answer === UNCLEAR ? "✓ " : answer === row.given ? "✓ kept " : "✓ changed to ", named(answer)];
+  return [blind || !isClass(answer) ? "✓ " : answer === row.given ? "✓ kept " : "✓ changed to ", named(answer)];
 }
 
 function example(row) {

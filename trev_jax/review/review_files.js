@@ -12,6 +12,7 @@ function answerNamed(cell) {
   const found = names.find(([name]) => name === cell) ?? names.find(([name]) => loose(name) === loose(cell));
   if (found) return found[1];
   if (/^can(['’]?t| ?not)[ _]tell$/.test(loose(cell))) return UNCLEAR;
+  if (/^(none[ _]of[ _](these|them|the[ _]above)|no[ _]class)$/.test(loose(cell))) return NO_CLASS;
   return equal.length === 1 ? equal[0] : undefined;
 }
 
@@ -121,7 +122,7 @@ function savedLines(row) {
   const kept = answer === null ? trails : [joined(trails, answer)];
   return (blind && !kept.length ? [[]] : kept).map((trail) => {
     const last = trail.at(-1), cells = Object.fromEntries(data.header.map((name, at) => [name, row.saved[at]]));
-    cells[columns.answer] = last >= 0 || last === UNCLEAR ? data.savedWords[last] : "";
+    cells[columns.answer] = isClass(last) || last === UNCLEAR || last === NO_CLASS ? data.savedWords[last] : "";
     cells[columns.drop] = last === DROP ? "yes" : last === KEEP ? "no" : "";
     cells[columns.trail] = trail.length > 1 || row.trail ? JSON.stringify(trail.map((step) => words[step])) : "";
     return cells;

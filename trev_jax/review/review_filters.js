@@ -4,7 +4,7 @@
 const CONFUSIONS = 500;
 const filters = blind ? {} : {
   "by-class": (row) => [classes[row.given]],
-  "by-confusion": (row) => [`${classes[row.given]} → ${classes[row.suggested]}`],
+  "by-confusion": (row) => [`${classes[row.given]} → ${words[row.suggested]}`],
   "by-annotator": (row) => row.annotators,
 };
 

@@ -1,7 +1,7 @@
 // Finding a class by typing, or in the list of all.
 
 const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
-const choices = [...classes.keys(), UNCLEAR];
+const choices = [...classes.keys(), NO_CLASS, UNCLEAR];
 const plainWords = new Map(choices.map((answer) => [answer, plain(words[answer])]));
 let matches = [], chosen = 0;
 

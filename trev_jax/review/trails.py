@@ -16,23 +16,30 @@ import numpy as np
 
 from trev_jax.core import labels
 
-# An answer is a class number, `labels.UNCLEAR`, or one of these. `KEEP` says nothing of the class.
+# An answer is a class number, `labels.UNCLEAR`, `labels.NO_CLASS`, or one of these. `KEEP` says
+# nothing of the class.
 DROP, KEEP = -2, -3
 Trail = tuple[int, ...]
+_SPELLINGS = {
+    labels.UNCLEAR: (labels.CANT_TELL, "cannot tell", "can not tell", "cant tell"),
+    labels.NO_CLASS: (labels.NONE_OF_THESE, "no class", "none of them", "none of the above"),
+}
 
 
 def words(classes: Sequence[str]) -> dict[int, str]:
     """What each answer is called. Where "can't tell" is a class, `UNCLEAR` is spelled otherwise."""
-    spellings = (labels.CANT_TELL, "cannot tell", "can not tell", "cant tell")
-    is_free = labels.locate(spellings, np.array(classes, object)) < 0
-    others = {DROP: "(drop)", KEEP: "(keep)", labels.UNCLEAR: spellings[is_free.argmax()]}
+    others, names = {DROP: "(drop)", KEEP: "(keep)"}, np.array(classes, object)
+    for answer, spellings in _SPELLINGS.items():
+        others[answer] = spellings[(labels.locate(spellings, names) < 0).argmax()]
     return others | dict(enumerate(classes))
 
 
 def typed(answers: np.ndarray, classes: Sequence[str], none: str | None = "") -> np.ndarray:
-    """What `corrected_label` holds for these class numbers, `UNCLEAR` or -1."""
-    names = np.array([*classes, words(classes)[labels.UNCLEAR], none], object)
-    return names[np.where(answers == labels.UNCLEAR, -2, answers)]
+    """What `corrected_label` holds for these class numbers, `UNCLEAR`, `NO_CLASS` or -1."""
+    said = words(classes)
+    # A negative answer counts from the end.
+    others = [said[labels.NO_CLASS], said[labels.UNCLEAR], none, none, none]
+    return np.array([*classes, *others], object)[answers]
 
 
 def as_cells(trails: Iterable[Trail], classes: Sequence[str]) -> list[str]:

@@ -80,8 +80,8 @@ class UserData:
 
     @property
     def answers(self) -> np.ndarray:
-        """The class number, `UNCLEAR` or -1 that each example got. A dropped one has -1."""
-        return np.where(self.gold.unclear, labels.UNCLEAR, self.gold.classes)
+        """The class number, `UNCLEAR`, `NO_CLASS` or -1 of each example. A dropped one has -1."""
+        return self.gold.answers
 
     def fingerprint(self) -> str:
         """A hash of the content. Workdirs store it, so what is absent must add nothing to it."""
@@ -93,9 +93,10 @@ class UserData:
         if self.files.layout.votes:
             digest.update(Path(self.files.layout.votes).read_bytes())
         digest.update((-1 - np.flatnonzero(self.dropped)).astype("<i8").tobytes())
-        if (unclear := self.stated_gold.unclear).any():
-            for rows in (unclear, unclear & self.stated_gold.sample):
-                digest.update(b"unclear" + np.flatnonzero(rows).astype("<i8").tobytes())
+        stated = self.stated_gold
+        for name, mask in {b"unclear": stated.unclear, b"classless": stated.classless}.items():
+            for rows in (mask, mask & stated.sample) if mask.any() else ():
+                digest.update(name + np.flatnonzero(rows).astype("<i8").tobytes())
         return digest.hexdigest()
 
 
@@ -152,6 +153,11 @@ def read(files: Files, progress: bool = False) -> UserData:
         notes.append(
             f"You could not tell the class of {unclear:,} of the rows. Their labels stay as they "
             "are, and are not listed for review again."
+        )
+    if classless := gold.classless.sum():
+        notes.append(
+            f"You found {classless:,} of the rows to be of no class. Their labels count as wrong, "
+            "they are not learned from, and trev export leaves them out."
         )
     notes = [*source.notes, *given.notes, *notes]
     trails = answers.trails_of([*audits, *reviews], decided)

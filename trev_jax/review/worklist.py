@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from trev_jax.checks import outliers
 from trev_jax.core import labels
 from trev_jax.files.source import Source, cell_text
 from trev_jax.noise.issues import SUGGESTION
@@ -38,7 +39,7 @@ _PICTURE_SIDE = 256
 
 
 class Hint(NamedTuple):
-    """What is known of a row's label. An audit shows none of it."""
+    """What is known of a row's label. An audit shows none of it. It may suggest `NO_CLASS`."""
 
     given: int
     suggested: int
@@ -104,7 +105,8 @@ class Worklist:
     @property
     def choices(self) -> list[str]:
         """All that `corrected_label` may hold."""
-        return [*self.classes, trails.words(self.classes)[labels.UNCLEAR]]
+        words = trails.words(self.classes)
+        return [*self.classes, words[labels.NO_CLASS], words[labels.UNCLEAR]]
 
     def with_trails(self, lines: pd.DataFrame) -> pd.DataFrame:
         """`rows` or `earlier`, with a column of trails if any row has an answer."""
@@ -167,7 +169,7 @@ def of_audit(
 ) -> Worklist:
     """A `sample` from `audit_reading.drawn`. It has no ids, since a picture's names its class.
 
-    `answers` has a class number, `UNCLEAR` or -1 for every example, and `had` has their trails.
+    `answers` has every example's answer or -1, and `had` has their trails.
     """
     names, rows = list(map(str, given.classes.tolist())), sample["row"].to_numpy()
     typed = trails.typed(answers[rows], names)
@@ -191,14 +193,14 @@ def _on_worst(shown: int, unchecked: int) -> str:
     return f"This page has the {shown:,} least certain of {unchecked:,} unchecked labels."
 
 
-def _on_flags(flagged: int, shown: int, unclear: int) -> str:
+def _on_flags(flagged: int, shown: int, answered: int) -> str:
     """A sentence that accounts for each label that the report counts as flagged."""
     if flagged == shown:
         return f" The flagged ones come first: {flagged:,}." if flagged else " None is flagged."
     parts = {
         "first on this page": shown,
-        "among the earlier answers, as unclear": unclear,
-        "only in label_issues.csv": flagged - shown - unclear,
+        "among the earlier answers": answered,
+        "only in label_issues.csv": flagged - shown - answered,
     }
     places = [f"{n:,} {'is' if n == 1 else 'are'} {where}" for where, n in parts.items() if n]
     return f" Of the {flagged:,} flagged, {' and '.join(places)}."
@@ -233,7 +235,10 @@ def _hints(issues: pd.DataFrame, rows: np.ndarray, data: UserData) -> list[Hint]
         voters = by_item.unique().map(list).to_dict()
     carried = [carried_name(roles[role]) for role in ("annotator", "id") if role in roles]
     captions = {AGAINST: "against its label:", VOTES: "votes:"} | {name: name for name in carried}
-    suggested = labels.locate(issues[SUGGESTION], np.array(data.names, object)).tolist()
+    suggested = labels.locate(issues[SUGGESTION], np.array(data.names, object))
+    if outliers.FLAG in issues:
+        suggested[issues[outliers.FLAG].to_numpy(bool)] = labels.NO_CLASS
+    suggested = suggested.tolist()
     given, hints = data.given.codes[rows].tolist(), []
     confidences = roles["confidence"].iloc[rows].tolist() if "confidence" in roles else []
     for place, row in enumerate(issues.to_dict("records")):

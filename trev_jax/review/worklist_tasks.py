@@ -5,6 +5,7 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from trev_jax.report.columns import CORRECTED, DROP, RESERVED
+from trev_jax.review import trails
 from trev_jax.review.label_studio import HINT, PICTURE, TEXT
 from trev_jax.review.worklist import Worklist
 
@@ -13,7 +14,7 @@ _ANSWERS = (CORRECTED, DROP)
 
 def tasks(worklist: Worklist) -> str:
     """A task for each row. One that has an answer already comes with it, so that it is exported."""
-    made = []
+    made, words = [], trails.words(worklist.classes)
     parts = map(worklist.with_trails, (worklist.rows, worklist.earlier))
     rows = [row for part in parts for row in part.to_dict("records")]
     for number, row in enumerate(rows):
@@ -26,7 +27,7 @@ def tasks(worklist: Worklist) -> str:
             data |= {TEXT: card.text, PICTURE: "".join(card.pictures[:1])}
             if worklist.hints is not None:
                 hint = worklist.hints[number]
-                given, suggested = worklist.classes[hint.given], worklist.classes[hint.suggested]
+                given, suggested = words[hint.given], words[hint.suggested]
                 data[HINT] = " · ".join([f"Labelled {given}, may be {suggested}", *hint.remarks])
         if answers := [_choice(name, row[name]) for name in _ANSWERS if row.get(name)]:
             task["annotations"] = [{"result": answers}]

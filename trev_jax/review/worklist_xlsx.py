@@ -13,6 +13,7 @@ from openpyxl.worksheet.datavalidation import DataValidation
 from trev_jax.files import workbooks
 from trev_jax.noise.issues import SUGGESTION
 from trev_jax.report.columns import CHANCE, CORRECTED, DROP, RESERVED
+from trev_jax.review import trails
 from trev_jax.review.worklist import Worklist
 
 _PICTURE, _PICTURE_PIXELS, _POINTS_PER_PIXEL = "picture", 128, 0.75
@@ -68,7 +69,8 @@ def _columns(worklist: Worklist) -> dict[str, list[Any]]:
     labels = {name: saved.pop(name) for name in ("given_label",) if name in saved}
     remarks: dict[str, list[Any]] = {}
     if worklist.hints is not None:
-        labels[SUGGESTION] = [worklist.classes[hint.suggested] for hint in worklist.hints]
+        words = trails.words(worklist.classes)
+        labels[SUGGESTION] = [words[hint.suggested] for hint in worklist.hints]
         remarks[CHANCE] = [round(1 - hint.quality, 3) for hint in worklist.hints]
         remarks["remarks"] = ["; ".join(hint.remarks) for hint in worklist.hints]
     taken = {*saved, *RESERVED, *remarks, _PICTURE}

@@ -3,12 +3,13 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 from tqdm import tqdm
 
+from trev_jax.checks.centres import Novelty
 from trev_jax.core.inputs import Inputs, rows_of
 from trev_jax.core.lazy import LazyRows
 from trev_jax.features.featurisers import Featuriser, Raw
@@ -25,6 +26,14 @@ PREDICTORS: dict[str, type[Predictor]] = {
 _ROWS_A_TICK, _PICTURES_A_TICK = 2048, 128
 
 
+class Prediction(NamedTuple):
+    """The clean posterior, (examples, classes); notes on unreadable cells; and any features."""
+
+    posterior: np.ndarray
+    notes: list[str]
+    features: Any
+
+
 @dataclass(frozen=True)
 class Classifier:
     """All that predicting needs.
@@ -36,6 +45,7 @@ class Classifier:
       transition: The valid T.
       interval: (2, classes, classes), the ends of its 90% intervals, where the method gives them.
       about: JSON from whoever made the model, such as the estimator's parameters.
+      novelty: What marks new rows that are unlike those of training, if the features allow it.
     """
 
     classes: np.ndarray
@@ -44,16 +54,17 @@ class Classifier:
     transition: np.ndarray
     interval: np.ndarray | None = None
     about: dict[str, Any] = field(default_factory=dict)
+    novelty: Novelty | None = None
 
-    def posterior(self, inputs: Raw, progress: bool = False) -> tuple[np.ndarray, list[str]]:
-        """The clean posterior, (examples, classes), and notes on cells that could not be read."""
+    def predict(self, inputs: Raw, progress: bool = False) -> Prediction:
         if self.featuriser.gives_pixels and isinstance(inputs, Pictures):
             # Pixels are large, so pictures are resized a part at a time.
             ticks = _ticks(len(inputs), _PICTURES_A_TICK, progress)
             logits = [self.predictor.logits(self.featuriser.transform(inputs[r])[0]) for r in ticks]
-            return softmax(np.concatenate(logits).astype(float), axis=1), []
+            return Prediction(softmax(np.concatenate(logits).astype(float), axis=1), [], None)
         features, notes = self.featuriser.transform(inputs, progress)
-        return posterior_of(self.predictor, features, self.featuriser.raw(inputs), progress), notes
+        posterior = posterior_of(self.predictor, features, self.featuriser.raw(inputs), progress)
+        return Prediction(posterior, notes, features)
 
     def save(self, path: Path) -> None:
         """Writes it all as one file."""
@@ -71,6 +82,7 @@ class Classifier:
             "features": self.featuriser.arrays,
             "transition": self.transition,
             **({} if self.interval is None else {"interval": self.interval}),
+            **({"novelty": self.novelty.arrays()} if self.novelty else {}),
         }
         saved_model.write(path, Stored(header, arrays))
 
@@ -108,6 +120,7 @@ def load(path: Path, own_model: Any = None) -> Classifier:
             arrays["transition"],
             arrays.get("interval"),
             header["about"],
+            Novelty.restored(arrays["novelty"]) if "novelty" in arrays else None,
         )
     except (KeyError, TypeError) as error:
         raise ValueError(f"{path} is damaged: {error!r}") from None

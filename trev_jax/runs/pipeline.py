@@ -18,7 +18,7 @@ import numpy as np
 from trev_jax.auto.diagnose import diagnose
 from trev_jax.auto.method_learner import MethodLearner
 from trev_jax.auto.stacking import Stack
-from trev_jax.checks import table, withholding
+from trev_jax.checks import outliers, table, withholding
 from trev_jax.checks.inspection import Finding, Inspection
 from trev_jax.core import limits
 from trev_jax.core.dataset import Dataset
@@ -93,6 +93,9 @@ def learn(
         inspection, finding = table.run(inspection, setup.features)
         featuriser, groups = inspection.featuriser, inspection.copies.merged(dataset.groups)
         dataset = replace(inspection.dataset, groups=groups)
+        if setup.method == "auto":  # A published method gets every row, as in its paper.
+            dataset = outliers.left_out(dataset, finding)
+        finding = outliers.settled(finding, dataset.annotations)
     on_features()
 
     folder, plan = workdir.checkpoint_folder if workdir else checkpoints, None
@@ -125,6 +128,7 @@ def learn(
         diagnosis.transition,
         diagnosis.transition_interval,
         about | diagnosis.figures | facts,
+        finding.novelty,
     )
     return Outcome(diagnosis, findings, classifier, learner)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import scipy.linalg
 
+from trev_jax.checks import outliers
 from trev_jax.core import evidence, labels, priors
 from trev_jax.files import embedded, probabilities, source, tables, votes, writing
 from trev_jax.noise import accuracy, crowd
@@ -39,12 +40,17 @@ def write(
     if id_column and "id" not in examples.roles:
         raise ValueError(f"{data} has no column {id_column!r}.")
     examples = _for_model(examples, model, progress)
-    posterior, notes = model.posterior(examples.inputs, progress)
+    posterior, notes, features = model.predict(examples.inputs, progress)
     frame = pd.DataFrame({"index": np.arange(len(examples))})
     if "id" in examples.roles:
         frame[columns.carried_name(examples.roles["id"])] = examples.roles["id"]
     frame["predicted_label"] = model.classes[posterior.argmax(axis=1)]
     frame["confidence"] = posterior.max(axis=1)
+    if model.novelty:
+        frame[outliers.SCORE] = model.novelty.scores(features)
+        frame[outliers.FLAG] = frame[outliers.SCORE] > 0.5
+        if odd := frame[outliers.FLAG].sum():
+            notes.append(f"{odd:,} of the rows are unlike those of training. See {outliers.FLAG}.")
     if all_classes:
         names = [f"{probabilities.PREFIX}{name}" for name in model.classes]
         frame = pd.concat([frame, pd.DataFrame(posterior, columns=names)], axis=1)
@@ -86,7 +92,7 @@ def evaluate(saved: Path, files: Files, network: str | None, progress: bool) -> 
     if len(unknown):
         notes.append(f"The model does not know {labels.listed(unknown)}, and never predicts them.")
 
-    posterior, on_cells = model.posterior(examples.inputs, progress)
+    posterior, on_cells, _ = model.predict(examples.inputs, progress)
     transition = scipy.linalg.block_diag(model.transition, np.eye(len(unknown)))
     if given.votes and given.votes.overlap:
         # The model's T is that of single votes, and a majority errs less.

@@ -13,6 +13,7 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from trev_jax import methods, spreadsheet
+from trev_jax.core import labels
 from trev_jax.files.source import Layout
 from trev_jax.review import (
     answers,
@@ -137,10 +138,11 @@ def write_corrected(
     if accept:
         lists = corrections.with_predictions(lists, source, given)
     decided = answers.decide(lists, given)
+    notes = [*corrections.notes(lists), *answers.changes(lists, decided)]
+    decided = decided._replace(dropped=decided.dropped | (decided.classes == labels.NO_CLASS))
     changed = export.write(source, given, decided, out)
     done = f"Wrote {out}, with {changed:,} of {len(source):,} labels changed"
     done += f" and {decided.dropped.sum():,} rows dropped" if decided.dropped.any() else ""
-    notes = [*corrections.notes(lists), *answers.changes(lists, decided)]
     return done, [*source.notes, *given.notes, *notes]
 
 
