@@ -68,3 +68,13 @@ def consistent(size=900, seed=0):
 def audit(truth, size, seed=0):
     """The true classes of a random sample, and NaN elsewhere."""
     return np.where(np.random.default_rng(seed).permutation(len(truth)) < size, truth, np.nan)
+
+
+def tagged(size, tags=6, blur=0.2, seed=0):
+    """Features, tags of which 25% are forgotten and 2% of the absent ones added, and true tags."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(size, 8)).astype(np.float32)
+    scores = X @ np.linalg.qr(rng.normal(size=(8, 8)))[0][:, :tags]
+    truth = scores + blur * rng.normal(size=scores.shape) > np.linspace(0.2, 1.2, tags)
+    chance = rng.random(truth.shape)
+    return X, np.where(truth, chance > 0.25, chance < 0.02), truth

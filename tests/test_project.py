@@ -52,7 +52,10 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
     notebook = nbformat.read(ROOT / "notebooks" / "colab.ipynb", as_version=4)
     nbclient.execute(notebook, cwd=tmp_path, timeout=600)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 2
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 3
+    pages = [output.get("data", {}).get("text/html", "") for output in outputs]
+    assert sum("Label report" in page for page in pages) == 2
+    assert "step " in str(notebook.cells[-2].outputs[:-1])  # The fit's progress bar.
     assert any("Test accuracy" in output.get("text", "") for output in outputs)
 
 

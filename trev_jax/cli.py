@@ -43,6 +43,7 @@ class _Flag(NamedTuple):
 _SEPARATOR_HELP = "the mark between a table's cells, or tab, if it is not found by itself"
 _DATA_FLAGS = (
     _Flag("label", "COLUMN", "the label column; not for a folder of pictures"),
+    _Flag("tags", "A,B", "for several tags a row: a column such as red;round, or one for each tag"),
     _Flag("id", "COLUMN", "a column that names each row, to copy into the results"),
     _Flag("classes", "A,B", "every class, if some are absent or differ only in case"),
     _Flag("unlabelled", "A,B", "values that mean no label, as in --unlabelled=-1,NA"),
@@ -113,6 +114,7 @@ def check(arguments: argparse.Namespace) -> None:
       trev check loans.csv --label status --id loan --annotator clerk
       trev check loans.csv --label status --probabilities out_of_fold.csv
       trev check posts.csv --confidence sure --audit audit.csv --target-wrong 0.05
+      trev check songs.csv --tags moods
       trev check votes.csv --item task --annotator worker --label answer
     """
     _apply_max_wrong(_run(arguments), arguments.max_wrong)

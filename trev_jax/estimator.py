@@ -17,12 +17,18 @@ from numpy.typing import ArrayLike
 from pandas.api.types import is_numeric_dtype
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
+from sklearn.utils import (
+    Tags,
+    check_consistent_length,
+    check_random_state,
+    column_or_1d,
+    estimator_html_repr,
+)
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from trev_jax import models
 from trev_jax.core import labels as label_codes
-from trev_jax.core import raw_votes
+from trev_jax.core import raw_votes, tags
 from trev_jax.core.annotations import Annotations
 from trev_jax.core.checklist import NEEDS_AUDIT, Checklist
 from trev_jax.core.dataset import Dataset, group_numbers
@@ -31,10 +37,14 @@ from trev_jax.features import featurisers
 from trev_jax.files import pictures
 from trev_jax.methods import Recipe
 from trev_jax.noise.estimates import ESTIMATES
+from trev_jax.report import notebook
+from trev_jax.report.findings import Findings
+from trev_jax.report.notebook import Displayed, Shown
 from trev_jax.runs import checkpoint_folder, classifier, pickles, pipeline
 from trev_jax.runs.classifier import Classifier
 from trev_jax.runs.config import validation
-from trev_jax.runs.setup import Setup
+from trev_jax.runs.setup import TAG_MODELS, Setup
+from trev_jax.util import progress
 
 if TYPE_CHECKING:
     import flax.linen as nn
@@ -47,11 +57,13 @@ _UNSORTED = (
 )
 # The column that a list of sentences becomes.
 _SENTENCES = "text"
+# The fields of `Findings` that the report needs, beside the estimator's attributes.
+_REPORTED = ("method", "seed", "classes", "scores", "figures", "checked", "searched_columns")
 
 pickles.register_stored_names()
 
 
-class TRevisionClassifier(ClassifierMixin, BaseEstimator):
+class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
     """Learns a classifier, the transition matrix and the wrong labels from noisy labels.
 
     Args:
@@ -71,7 +83,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         pictures, which are otherwise read as pixels, or another BERT for a data frame's free text.
       categorical: The columns that hold categories as numbers: names, or an array's positions.
       keep: Columns to learn from even if they seem to hide wrong labels, named in the same way.
-      verbose: Whether to show progress bars.
+      verbose: Whether to show progress bars. By default a fit shows them in a notebook.
 
     Attributes:
       classes_: The labels, sorted or as declared.
@@ -79,6 +91,8 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
       transition_interval_: (2, classes, classes), the low and high ends of 90% intervals. None
         without an audit, unless the method is `auto`.
       label_issues_: A data frame with a row for each example, in input order.
+      tag_issues_: With tags, one with a row for each flagged example and doubtful tag. Then
+        `classes_` are the tags, and `transition_` is (tags, 2, 2). Otherwise None.
       wrong_share_: The expected share of wrong labels. Without an audit it counts only the mistakes
         that this model can see, and consistent ones come on top.
       wrong_share_interval_: (low, high) at 90%. None without an audit.
@@ -100,6 +114,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
     """
 
     _checklist: Checklist | None
+    _report: dict[str, Any] | None
 
     def __init__(
         self,
@@ -116,7 +131,7 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         encoder: str | None = None,
         categorical: Sequence[str | int] | None = None,
         keep: Sequence[str | int] | None = None,
-        verbose: bool = False,
+        verbose: bool | None = None,
     ) -> None:
         self.model = model
         self.method = method
@@ -152,7 +167,8 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         Args:
           X: An array of any scale, a sparse matrix, a list of sentences, or a data frame of
             numbers, categories and text. NaN is a missing value.
-          y: The noisy labels. Rows with None or NaN are left out of training.
+          y: The noisy labels. Rows with None or NaN are left out of training. For several tags a
+            row, a 0/1 matrix or a list of tags for each row.
           groups: Rows that share a group stay in one fold.
           trusted: A boolean mask of the rows whose labels have been checked.
           sample_weight: How much each row counts in training the classifier. A row of weight 0 is
@@ -174,14 +190,18 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             )
         if y is not None and votes is not None:
             raise ValueError("Give y or votes, not both. Labels of your own are votes too.")
-        if y is not None and (not isinstance(y, list | tuple | pd.Series) or np.ndim(y) != 1):
+        tagged = tags.are_tags(y)
+        listed = isinstance(y, list | tuple | pd.Series)
+        if y is not None and not tagged and (not listed or np.ndim(y) != 1):
             y = column_or_1d(y, warn=True)
         as_given, sentences = self._takes_as_given(X), _are_sentences(X)
         given = X
         X = self._indexable(X, reset=True) if as_given else self._validated(X, reset=True)
         check_consistent_length(X, y, groups, trusted)
         zeros = None if self.zeros is None else np.asarray(self.zeros, bool)
-        if votes is None and _are_class_numbers(y, self.classes):
+        if tagged:
+            labels = tags.encode(y, self.classes)
+        elif votes is None and _are_class_numbers(y, self.classes):
             labels, zeros = _by_number(np.asarray(y), self.classes, zeros)
         elif votes is None:
             labels = label_codes.encode(y, self.classes)
@@ -197,19 +217,23 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         if checkpoints is not None:
             name = checkpoint_folder.name(given, groups, trusted, dataset, setup)
             folder = Path(checkpoints, name)
+        bars = progress.in_notebook() if self.verbose is None else self.verbose
         diagnosis, findings, trained, _ = pipeline.learn(
-            dataset, setup, checkpoints=folder, progress=self.verbose
+            dataset, setup, checkpoints=folder, progress=bars
         )
         self._set_fitted(trained)
         self.label_issues_, self.check_next_ = findings.label_issues, findings.check_next
         self.consensus_, self._checklist = findings.consensus, diagnosis.checklist
-        self.group_shares_ = diagnosis.group_shares
+        self.group_shares_, self.tag_issues_ = diagnosis.group_shares, diagnosis.tag_issues
         self.group_differences_ = diagnosis.group_differences
         # No error, so that a grid search may cross every method with every setting.
         notes = list(validation.unused(self.method, self.get_params(deep=False)))
-        if not np.array_equal(self.classes_, np.sort(self.classes_)):
+        if not tagged and not np.array_equal(self.classes_, np.sort(self.classes_)):
             notes.append(_UNSORTED)
-        for note in (*labels.notes, *notes, *findings.notes):
+        notes = [*labels.notes, *notes, *findings.notes]
+        # Plain values, so that a pickle of the estimator names no further class.
+        self._report = {name: getattr(findings, name) for name in _REPORTED} | {"notes": notes}
+        for note in notes:
             warnings.warn(note, stacklevel=2)
         return self
 
@@ -240,18 +264,28 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         return self._classifier.novelty.scores(self._predicted(X).features)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest true class of each example."""
-        likeliest = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[likeliest]
+        """The likeliest true class of each example. With tags, a 0/1 matrix of (examples, tags)."""
+        posterior = self.predict_proba(X)
+        if self._classifier.has_tags:
+            return (posterior > 0.5).astype(int)
+        return self.classes_[posterior.argmax(axis=1)]
 
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of the labels `y` that are predicted. Rows without a label do not count."""
-        predicted, given = self.predict_proba(X).argmax(axis=1), column_or_1d(np.asarray(y, object))
-        check_consistent_length(predicted, given, sample_weight)
-        which, values = raw_votes.distinct(pd.Series(given))
-        if not (labelled := which >= 0).any():
+        """The share of the labels `y` that are predicted. Rows without a label do not count.
+
+        With tags, a row counts only if all of its tags are predicted.
+        """
+        posterior = self.predict_proba(X)
+        check_consistent_length(posterior, y, sample_weight)
+        if self._classifier.has_tags:
+            given, answers = tags.read(y, self.classes_, "y")
+            right, labelled = (given == (posterior > 0.5)).all(1), answers == 0
+        else:
+            which, values = raw_votes.distinct(pd.Series(column_or_1d(np.asarray(y, object))))
+            numbers = np.append(label_codes.locate(values.tolist(), self.classes_), -1)[which]
+            right, labelled = numbers == posterior.argmax(axis=1), which >= 0
+        if not labelled.any():
             raise ValueError("None of the examples has a label to score against.")
-        right = label_codes.locate(values.tolist(), self.classes_)[which] == predicted
         weights = labelled if sample_weight is None else labelled * np.asarray(sample_weight)
         return float(np.average(right, weights=weights))
 
@@ -292,15 +326,44 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
         super().__setstate__(TRevisionClassifier().get_params() | state)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = tags.input_tags.allow_nan = tags.input_tags.three_d_array = True
-        return tags
+        traits = super().__sklearn_tags__()
+        takes = traits.input_tags
+        takes.sparse = takes.allow_nan = takes.three_d_array = True
+        traits.classifier_tags.multi_label = self.method == "auto" and self.model in TAG_MODELS
+        return traits
+
+    def _shown(self) -> Shown:
+        check_is_fitted(self)
+        if self._report is None:
+            return Shown(self.classes_.tolist(), self.transition_, self.transition_interval_)
+        findings = Findings(
+            title=type(self).__name__,
+            transition=self.transition_,
+            transition_interval=self.transition_interval_,
+            label_issues=self.label_issues_,
+            tag_issues=self.tag_issues_,
+            consensus=self.consensus_,
+            checklist=self._checklist,
+            group_shares=self.group_shares_,
+            group_differences=self.group_differences_,
+            **self._report,
+        )
+        return Shown.of(findings, notebook.attribute_names("_"))
+
+    def _repr_html_(self) -> str:
+        """After a fit, the report. Otherwise scikit-learn's diagram."""
+        report = getattr(self, "_report", None) and Displayed._repr_html_(self)
+        return report or estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**options)
+        return bundle | {"text/html": self._repr_html_()} if "text/html" in bundle else bundle
 
     def _predicted(self, X: Any) -> classifier.Prediction:
         check_is_fitted(self)
         as_given = self._classifier.featuriser.plan["kind"] == "given"
         X = self._indexable(X, reset=False) if as_given else self._validated(X, reset=False)
-        prediction = self._classifier.predict(X, self.verbose)
+        prediction = self._classifier.predict(X, bool(self.verbose))
         for note in prediction.notes:
             warnings.warn(note, stacklevel=3)
         return prediction
@@ -315,8 +378,8 @@ class TRevisionClassifier(ClassifierMixin, BaseEstimator):
             setattr(self, f"{name}_interval_", _ends(trained.about.get(f"{name}_interval")))
         shares = trained.about.get("class_shares")
         self.class_shares_ = shares and shares_frame(shares, trained.classes)
-        self.group_shares_ = self.group_differences_ = None
-        self._checklist = None
+        self.group_shares_ = self.group_differences_ = self.tag_issues_ = None
+        self._checklist = self._report = None
         self.wrong_share_range_ = _ends(trained.about.get("wrong_share_range"))
         self.held_out_agreement_ = trained.about.get("held_out_agreement")
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from trev_jax.core import labels as label_codes
+from trev_jax.core import tags
 from trev_jax.core.gold import GoldLabels
 from trev_jax.noise import accuracy, matrices
 from trev_jax.noise.accuracy import Score
@@ -34,6 +35,8 @@ def evaluate(
       classes: Every class, in the order of `transition`. By default those of the labels and the
         predictions, sorted.
     """
+    if tags.are_tags(labels):
+        raise tags.refuse("evaluate")
     given, guessed = np.asarray(labels, object), np.asarray(predicted, object)
     if given.shape != guessed.shape or given.ndim != 1:
         raise ValueError(

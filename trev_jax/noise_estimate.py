@@ -9,10 +9,19 @@ from numpy.typing import ArrayLike
 from trev_jax.auto import given
 from trev_jax.auto.diagnose import diagnose
 from trev_jax.core import labels as label_codes
-from trev_jax.core import priors
+from trev_jax.core import priors, tags
 from trev_jax.core.annotations import Annotations
 from trev_jax.core.diagnosis import Diagnosis
 from trev_jax.noise import models
+from trev_jax.report.findings import Findings
+from trev_jax.report.notebook import Displayed, Shown, attribute_names
+
+
+class NoiseEstimate(Displayed, Diagnosis):
+    """A `Diagnosis` that a notebook shows as the report, and that plots itself."""
+
+    def _shown(self) -> Shown:
+        return Shown.of(Findings.of(self, "estimate_noise", "estimate_noise"), attribute_names())
 
 
 def estimate_noise(
@@ -27,11 +36,12 @@ def estimate_noise(
     reading: str = "auto",
     zeros: ArrayLike | None = None,
     prior: str = "auto",
-) -> Diagnosis:
+) -> NoiseEstimate:
     """Finds T and the wrong labels without training a model.
 
     Args:
-      labels: (examples,) numbers or text. None and NaN are no label.
+      labels: (examples,) numbers or text. None and NaN are no label. For several tags a row, a 0/1
+        matrix or a list of tags for each row; the classes below are then the tags.
       pred_probs: (examples, classes), from a model trained on these labels. Each row must come
         from a model that did not see that example, as `cross_val_predict` gives them. With None,
         all that is known comes from the audit and the confidence.
@@ -50,14 +60,16 @@ def estimate_noise(
     Raises:
       ValueError: If the labels are no classes, or the probabilities do not fit them.
     """
-    encoded = label_codes.encode(labels, classes)
+    encoded = (tags.encode if tags.are_tags(labels) else label_codes.encode)(labels, classes)
+    if encoded.tags and (zeros is not None or (reading, prior) != ("auto", "auto")):
+        raise tags.refuse("Setting reading, zeros or prior")
     annotations = Annotations.read(encoded, audit, corrections).with_columns(confidence, by)
     dataset, learner = given.of(annotations, pred_probs)
-    known = priors.prior(len(encoded.classes), prior, zeros)
+    known = priors.prior(dataset.num_classes, prior, zeros)
     diagnosis = diagnose(
         dataset, learner, functools.partial(models.default, prior=known, reading=reading)
     )
     diagnosis = replace(diagnosis, notes=(*encoded.notes, *diagnosis.notes))
     for note in diagnosis.notes:
         warnings.warn(note, stacklevel=2)
-    return diagnosis
+    return NoiseEstimate(**vars(diagnosis))

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.pipeline import Pipeline
 
-from trev_jax.core import evidence
+from trev_jax.core import evidence, tags
 from trev_jax.core import labels as label_codes
 
 # Bounds what one label can cost a model that calls it impossible.
@@ -30,6 +30,8 @@ def noisy_scorer(estimator: Any, X: Any, y: ArrayLike) -> float:
       X: Held-out examples.
       y: Their noisy labels. Rows without one are left out.
     """
+    if tags.are_tags(y):
+        raise tags.refuse("noisy_scorer")
     final = estimator
     while isinstance(final, Pipeline) or hasattr(final, "best_estimator_"):
         final = final[-1] if isinstance(final, Pipeline) else final.best_estimator_

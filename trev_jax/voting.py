@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,18 @@ from trev_jax.core import labels as label_codes
 from trev_jax.core import raw_votes
 from trev_jax.core.annotations import Annotations
 from trev_jax.noise.consensus import Consensus
+from trev_jax.report.findings import Findings
+from trev_jax.report.notebook import Displayed, Shown, attribute_names
+
+
+@dataclass(frozen=True)
+class ShownConsensus(Displayed, Consensus):
+    """A `Consensus` that a notebook shows as the report, and that plots itself."""
+
+    _findings: Findings = field(repr=False, kw_only=True)
+
+    def _shown(self) -> Shown:
+        return Shown.of(self._findings, attribute_names() | {"label_issues.csv": "labels"})
 
 
 def consensus(
@@ -24,7 +36,7 @@ def consensus(
     audit: ArrayLike | Mapping[Any, Any] | None = None,
     corrections: ArrayLike | Mapping[Any, Any] | None = None,
     classes: ArrayLike | None = None,
-) -> Consensus:
+) -> ShownConsensus:
     """Finds the likeliest label of each item, and how good each annotator is.
 
     Args:
@@ -51,11 +63,12 @@ def consensus(
         _by_position(audit, cast.items, "audit"),
         _by_position(corrections, cast.items, "corrections"),
     )
-    voted = diagnose(*given.of(annotations, pred_probs)).consensus
-    voted = replace(voted, notes=(*encoded.notes, *voted.notes))
+    diagnosis = diagnose(*given.of(annotations, pred_probs))
+    voted = replace(diagnosis.consensus, notes=(*encoded.notes, *diagnosis.consensus.notes))
     for note in voted.notes:
         warnings.warn(note, stacklevel=2)
-    return voted
+    findings = replace(Findings.of(diagnosis, "consensus", "consensus"), notes=voted.notes)
+    return ShownConsensus(*(getattr(voted, f.name) for f in fields(voted)), _findings=findings)
 
 
 def _by_position(gold: Any, items: pd.Index, name: str) -> Any:

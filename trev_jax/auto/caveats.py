@@ -15,6 +15,10 @@ LEFT_OUT = (
     "The class shares leave out the {:,} rows without a label, since the audit has none of them. "
     "If those are unlike the other {:,}, the shares of all rows differ."
 )
+UNAUDITED_TAGS = (
+    "Without an audit, the tags' rates show only the mistakes that the features and the other tags "
+    "give away, and may be far too low. label_quality still ranks the rows."
+)
 _NO_FLAGS = (
     "No label is flagged, which does not mean that none is wrong: this model may be unable to see "
     "the mistakes. Look at the rows of lowest label_quality and their suggested_label, and audit "

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trev_jax.auto import caveats, dropping, views
+from trev_jax.auto import caveats, dropping, tagged, views
 from trev_jax.core import evidence, lazy
 from trev_jax.core.annotations import Annotations
 from trev_jax.core.dataset import Dataset
@@ -47,6 +47,8 @@ def diagnose(
     """
     data, annotations = dataset.for_learning(), dataset.annotations
     model = noise_model(data.annotations)
+    if annotations.tags:
+        return tagged.diagnose(dataset, data, learner, model)
     data.annotations.gold.refuse_ruled_out(data.annotations.labels, model.prior.zeros)
 
     # 1. Predict each row without its annotations, and fit the noise model to those predictions.

@@ -16,11 +16,15 @@ from trev_jax.noise import calibration
 
 # Below this many items with several votes, the votes alone say little about who is right.
 _FEW_ITEMS = 30
+# What is added to both sides of a tag's odds.
+_LEAST_CHANCE = 1e-4
 
 
 def of(annotations: Annotations, pred_probs: ArrayLike | None) -> tuple[Dataset, Learner]:
     """What `diagnose` needs to judge annotations by out-of-fold probabilities, or by themselves."""
     size, classes = len(annotations.labels), annotations.classes
+    if annotations.tags:
+        return _of_tags(annotations, pred_probs)
     if pred_probs is None:
         return Dataset(np.empty((size, 0)), annotations), NoFeatures()
     probs = _validated(_in_class_order(pred_probs, classes), size, classes)
@@ -81,6 +85,46 @@ class _Constant(NamedTuple):
         return np.tile(self.bias, (len(inputs), 1))
 
 
+class GivenTagLogits:
+    """The features are the out-of-fold logits of each tag already."""
+
+    def cross_validate(self, dataset: Dataset, noise_model: NoiseModel) -> Predictions:
+        return Predictions(label_logits=[dataset.inputs])
+
+    def fit(self, targets: Targets) -> Trained:
+        return Trained(self)
+
+    def logits(self, inputs: np.ndarray, raw: Any = None) -> np.ndarray:
+        return inputs
+
+
+def _of_tags(annotations: Annotations, pred_probs: Any) -> tuple[Dataset, Learner]:
+    shape = len(annotations.labels), len(annotations.outputs)
+    if pred_probs is None:
+        pred_probs = np.broadcast_to(annotations.label_shares, shape)
+    probs = _floats(_in_class_order(pred_probs, annotations.outputs))
+    if probs.shape == (*shape[::-1], 2):  # A forest's list of an array for each tag.
+        probs = probs[..., 1].T
+    if probs.shape != shape:
+        raise ValueError(
+            f"The probabilities need a row for each of the {shape[0]:,} examples and a column for "
+            f"each of {labels.listed(annotations.outputs)}; their shape is {probs.shape}."
+        )
+    if (odd := ~((probs >= 0) & (probs <= 1))).any():
+        raise ValueError(f"The probabilities hold {probs[odd][0]:g}, and must lie from 0 to 1.")
+    logits = np.log((probs + _LEAST_CHANCE) / (1 - probs + _LEAST_CHANCE), dtype=np.float32)
+    return Dataset(logits, annotations), GivenTagLogits()
+
+
+def _floats(pred_probs: ArrayLike) -> np.ndarray:
+    """The probabilities as a float array, which is not copied if it already is one."""
+    try:
+        probs = np.asarray(pred_probs)
+        return probs if probs.dtype in (np.float32, np.float64) else probs.astype(np.float32)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"The probabilities must be a table of numbers: {error}") from None
+
+
 def _in_class_order(pred_probs: Any, classes: np.ndarray) -> Any:
     """A data frame's columns in the order of the classes, if they name them all."""
     if isinstance(pred_probs, pd.DataFrame) and pred_probs.shape[1] == len(classes):
@@ -92,12 +136,7 @@ def _in_class_order(pred_probs: Any, classes: np.ndarray) -> Any:
 
 
 def _validated(pred_probs: ArrayLike, size: int, classes: np.ndarray) -> np.ndarray:
-    """The probabilities as a float array, which is not copied if it already is one."""
-    try:
-        probs = np.asarray(pred_probs)
-        probs = probs if probs.dtype in (np.float32, np.float64) else probs.astype(np.float32)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"The probabilities must be a table of numbers: {error}") from None
+    probs = _floats(pred_probs)
     if probs.ndim != 2 or len(probs) != size:
         raise ValueError(
             f"The probabilities need a row for each of the {size:,} labels and a column for each "

@@ -39,7 +39,7 @@ class Linear(Steps):
         self.stages: list[dict[str, Any]] = []
         self._folder, self._solves = task.folder, itertools.count()
         fold, inputs = task.fold, bases.applied(basis, task.inputs, task.texts)
-        self._features = full_batch.Features(inputs, fold, task.num_classes)
+        self._features = full_batch.Features(inputs, fold, task.num_classes, task.tags)
         # Part of the name of each checkpoint.
         self._name = f"{_STORED_NAMES[type(basis)]} {inputs.shape} {self._features.digest}"
         self._learners = [

@@ -31,13 +31,23 @@ _MOST_NGRAM_WEIGHTS = 400_000
 Member = Linear | Trees
 
 
-def _ngrams(task: Task) -> Member | None:
+def ngrams(task: Task) -> bases.Ngrams | None:
+    """The runs of characters of the task's texts, if it has any and they fit the memory."""
     affordable = limits.or_more(limits.NGRAM_CHARACTERS, 200)
     if task.texts is None or bases.Ngrams.characters(task.texts) > affordable:
         return None
     most = _MOST_NGRAM_WEIGHTS // task.num_classes
     basis = bases.Ngrams.of(task.texts, tuned.NGRAM_LENGTHS, most)
-    return Linear(task, basis) if basis.hashes.size else None
+    return basis if basis.hashes.size else None
+
+
+def kernel(task: Task) -> bases.Kernel:
+    seed = int(task.rng("kernel").integers(2**31))
+    return bases.Kernel.of(task.tried, _within_limit(task, tuned.LANDMARKS), seed)
+
+
+def _ngrams(task: Task) -> Member | None:
+    return Linear(task, basis) if (basis := ngrams(task)) else None
 
 
 def _within_limit(task: Task, features: int) -> int:
@@ -51,8 +61,7 @@ def _codes(task: Task) -> Member | None:
 
 
 def _kernel(task: Task) -> Member:
-    seed = int(task.rng("kernel").integers(2**31))
-    return Linear(task, bases.Kernel.of(task.tried, _within_limit(task, tuned.LANDMARKS), seed))
+    return Linear(task, kernel(task))
 
 
 # One that has nothing to work on gives None.

@@ -27,6 +27,7 @@ class Task:
       weights: Their weights in the last fit, or None.
       rng: Gives a generator for a purpose.
       folder: Where long solves are kept, or None.
+      tags: Whether the classes are tags, of which an example has any number.
     """
 
     inputs: Any
@@ -37,6 +38,7 @@ class Task:
     weights: np.ndarray | None
     rng: Callable[..., np.random.Generator]
     folder: Path | None = None
+    tags: bool = False
 
     @classmethod
     def of(cls, dataset: Dataset, labels: np.ndarray, seed: int, folder: Path | None) -> Self:

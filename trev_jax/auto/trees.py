@@ -1,10 +1,10 @@
 """The learner of a forest. Each tree leaves some rows out, and judges only those."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import BaseDecisionTree, ExtraTreeClassifier
 
 from trev_jax.auto import pooling
 from trev_jax.auto.revision import Steps
@@ -26,7 +26,7 @@ _TREES_A_PASS, _RUN = 50, 1 << 20
 class Voter(NamedTuple):
     """A tree as scikit-learn's and as ours, and the sorted rows that it saw."""
 
-    fitted: ExtraTreeClassifier
+    fitted: BaseDecisionTree
     tree: Forest
     seen: np.ndarray
 
@@ -44,25 +44,29 @@ class Trees(Steps):
         self._most = min(_MOST_ROWS, _MOST_CELLS // task.num_classes, _MOST_VALUES // width + 1)
 
     def fit_labels(self, noise_model: NoiseModel) -> np.ndarray:
-        task, labels = self._task, noise_model.labels
+        votes = self._out_of_bag(noise_model.labels, self._task.num_classes)
+        votes /= votes.sum(1, keepdims=True)
+        self._votes = votes
+        return np.log(votes)
+
+    def _out_of_bag(self, labels: np.ndarray, width: int) -> np.ndarray:
+        """(examples, `width`), the summed votes of the trees that did not see each example."""
+        task = self._task
         share = min(tuned.JUDGING_SHARE, self._most / len(labels))
 
         def grow(rng: np.random.Generator) -> Voter | None:
             seen = np.flatnonzero((rng.random(task.groups.max() + 1) < share)[task.groups])
             if len(seen) in (0, len(labels)):
                 return None
-            fitted = self._grow(seen, labels[seen], tuned.JUDGING_LEAF, rng)
-            return Voter(fitted, Forest.of_tree(fitted), seen)
+            return Voter(*self._grow(seen, labels[seen], tuned.JUDGING_LEAF, rng), seen)
 
-        votes = np.full((len(labels), task.num_classes), 1e-6, np.float32, "F")
+        votes = np.full((len(labels), width), 1e-6, np.float32, "F")
         rngs = task.rng("forest", "judge").spawn(self._trees)
         for start in range(0, len(rngs), _TREES_A_PASS):
             grown = threads.each(grow, rngs[start : start + _TREES_A_PASS])
             if voters := [tree for tree in grown if tree]:
                 self._vote(voters, votes)
-        votes /= votes.sum(1, keepdims=True)
-        self._votes = votes
-        return np.log(votes)
+        return votes
 
     def _vote(self, voters: list[Voter], votes: np.ndarray) -> None:
         """Adds each tree's vote on the rows that it did not see."""
@@ -107,24 +111,33 @@ class Trees(Steps):
     def _part(
         self, posterior: np.ndarray, pool: np.ndarray, weights: np.ndarray | None, trees: int
     ) -> ForestPart:
+        forest, classes = self._forest(posterior, pool, weights, trees, 1), posterior.shape[1]
+        return ForestPart(forest, np.full(classes, tuned.FLOOR / classes, np.float32))
+
+    def _forest(
+        self, posterior: np.ndarray, pool: np.ndarray, weights: Any, trees: int, leaf: int
+    ) -> Forest:
         def tree(rng: np.random.Generator) -> Forest:
             # Each tree draws its own labels, so the forest as a whole learns the soft ones.
             rows = rng.permutation(pool)[: self._most]
             if weights is not None:
                 rows = rng.choice(pool, len(rows), p=weights / weights.sum())
-            drawn = (rng.random((len(rows), 1)) > posterior[rows, :-1].cumsum(1)).sum(1)
-            return Forest.of_tree(self._grow(rows, drawn, 1, rng))
+            return self._grow(rows, self._drawn(posterior[rows], rng), leaf, rng)[1]
 
-        classes, rngs = posterior.shape[1], self._task.rng("forest", "predict").spawn(trees)
-        forest = Forest.joined(list(threads.each(tree, rngs)))
-        return ForestPart(forest, np.full(classes, tuned.FLOOR / classes, np.float32))
+        rngs = self._task.rng("forest", "predict").spawn(trees)
+        return Forest.joined(list(threads.each(tree, rngs)))
+
+    def _drawn(self, posterior: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return (rng.random((len(posterior), 1)) > posterior[:, :-1].cumsum(1)).sum(1)
 
     def _grow(
         self, rows: np.ndarray, labels: np.ndarray, leaf: int, rng: np.random.Generator
-    ) -> ExtraTreeClassifier:
+    ) -> tuple[BaseDecisionTree, Forest]:
         inputs = np.ascontiguousarray(self._inputs[rows], np.float32)
-        looked_at = int(np.clip(tuned.SPLIT_SHARE * inputs.shape[1], 1, tuned.SPLIT_FEATURES))
-        tree = ExtraTreeClassifier(
-            min_samples_leaf=leaf, max_features=looked_at, random_state=rng.integers(2**31)
-        )
-        return tree.fit(inputs, labels, check_input=False)
+        fitted = ExtraTreeClassifier(**self._settings(leaf, rng))
+        return fitted.fit(inputs, labels, check_input=False), Forest.of_tree(fitted)
+
+    def _settings(self, leaf: int, rng: np.random.Generator) -> dict[str, Any]:
+        looked_at = int(np.clip(tuned.SPLIT_SHARE * self._inputs.shape[1], 1, tuned.SPLIT_FEATURES))
+        seed = rng.integers(2**31)
+        return {"min_samples_leaf": leaf, "max_features": looked_at, "random_state": seed}

@@ -11,8 +11,7 @@ from trev_jax.checks import near_copies
 from trev_jax.core import lazy
 from trev_jax.core.lazy import LazyRows
 
-NEAR = "near_copy_of"
-COLUMNS = ("copy_of", "copies_conflict", NEAR)
+COLUMNS = EXACT, CONFLICT, NEAR = "copy_of", "copies_conflict", "near_copy_of"
 # Equal rows are a kind of example, and no copies, if there are more than this many and this share.
 _MOST_COPIES, _MOST_SHARE = 20, 0.01
 # Nor are they if the columns are so coarse that a row has a twin by chance this often.

@@ -35,13 +35,16 @@ def check(inspection: Inspection) -> Finding:
     eligible = np.flatnonzero(inspection.dataset.usable & annotations.labelled)
     eligible = eligible[~inspection.copies.repeated[eligible]]
     if points is not None and len(eligible) >= _LEAST_ROWS:
-        size = max(_SAMPLE, _SAMPLE_A_CLASS * len(annotations.classes))
+        size = max(_SAMPLE, _SAMPLE_A_CLASS * len(annotations.outputs))
         size = min(size, max(_MOST_VALUES // points.shape[1], _LEAST_ROWS))
         rows = np.random.default_rng(0).permutation(eligible)[:size]
         values = np.asarray(points[rows], np.float32)
         with threads.one_blas_thread:
-            scores = _scores(points, annotations, rows, values)
-            if inspection.featuriser.plan["kind"] != "given":
+            if annotations.tags:  # A row that fits no tag simply has none.
+                novelty = Novelty.of(values, np.zeros(len(rows), int))
+            else:
+                scores = _scores(points, annotations, rows, values)
+            if not novelty and inspection.featuriser.plan["kind"] != "given":
                 usual = scores[rows] <= 0.5
                 novelty = Novelty.of(values[usual], annotations.labels[rows[usual]])
     return Finding(columns={SCORE: scores, FLAG: scores > 0.5}, novelty=novelty)

@@ -44,7 +44,7 @@ _TO_KEEP = "If that is wrong, name it with --keep, or with keep= in Python."
 
 def decide(inspection: Inspection) -> Finding:
     """Searches a sample for leaks and stretches, in every plain column but those to keep."""
-    if not inspection.in_memory:
+    if not inspection.in_memory or inspection.dataset.annotations.tags:
         return Finding()
     dataset, given, featuriser = inspection.dataset, inspection.given, inspection.featuriser
     as_given, annotations = featuriser.plan["kind"] == "given", dataset.annotations

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from trev_jax.core import evidence
+from trev_jax.core import evidence, tags
 from trev_jax.core.gold import GoldLabels
 from trev_jax.core.inputs import rows_of
 from trev_jax.core.labels import Labels, beside, key, listed
+from trev_jax.core.tag_sets import TagSets
 from trev_jax.core.votes import Votes
 
 _MOST_GROUPS = 30
@@ -35,6 +36,7 @@ class Annotations:
         It is 0 where none was stated.
       by: Each row's group, for class shares by group.
       outlying: Where a check takes a row for one of no class, its chance of that. Otherwise 0.
+      tags: With several tags a row, the tags of each of `classes`, which are then sets of tags.
     """
 
     labels: np.ndarray
@@ -48,6 +50,7 @@ class Annotations:
     confidence: np.ndarray | None = None
     by: pd.Categorical | None = None
     outlying: np.ndarray | None = None
+    tags: TagSets | None = None
 
     @classmethod
     def of(
@@ -70,19 +73,25 @@ class Annotations:
         cls, given: Labels, audit: Any = None, corrections: Any = None, trusted: Any = None
     ) -> Self:
         """From the arguments of the Python interface: two columns of labels, and a mask."""
-        gold = GoldLabels.of(
-            given.codes, beside(audit, given, "audit"), beside(corrections, given, "corrections")
-        )
+        if given.tags:
+            given, audit = tags.beside(audit, given, "audit")
+            given, corrections = tags.beside(corrections, given, "corrections")
+        else:
+            audit = beside(audit, given, "audit")
+            corrections = beside(corrections, given, "corrections")
+        gold = GoldLabels.of(given.codes, audit, corrections)
         mask = np.zeros(len(given.codes), bool) if trusted is None else np.asarray(trusted)
         if mask.dtype != bool or (given.codes[mask] < 0).any():
             raise ValueError("trusted must be a boolean mask of rows that have a label.")
         trusted = np.where(mask, given.codes, -1)
         read = cls.of(given.codes, given.classes, given.votes, gold, trusted)
-        return replace(read, unmatched=given.unmatched)
+        return replace(read, unmatched=given.unmatched, tags=given.tags)
 
     def with_columns(self, confidence: Any = None, by: Any = None) -> Self:
         """With the labeller's confidence and the groups, each as the user has them, or None."""
         for name, values in {"confidence": confidence, "by": by}.items():
+            if values is not None and self.tags:
+                raise tags.refuse(f"The option {name}")
             if values is not None and np.shape(values) != self.labels.shape:
                 raise ValueError(
                     f"{name} needs an entry for each of the {len(self.labels):,} examples. Its "
@@ -96,6 +105,23 @@ class Annotations:
     @property
     def labelled(self) -> np.ndarray:
         return self.labels >= 0
+
+    @property
+    def outputs(self) -> np.ndarray:
+        """What a classifier gives a probability for: the classes, or else the tags."""
+        return self.tags.tags if self.tags else self.classes
+
+    @property
+    def tag_matrix(self) -> np.ndarray:
+        """(rows, tags), whether each tag was given."""
+        assert self.tags
+        return self.tags.matrix(self.labels)
+
+    @property
+    def label_shares(self) -> np.ndarray:
+        """The share of the labelled rows that have each of `outputs`."""
+        sizes = np.bincount(self.labels[self.labelled], minlength=len(self.classes))
+        return (sizes @ self.tags.members if self.tags else sizes) / sizes.sum()
 
     @property
     def certain(self) -> GoldLabels:
@@ -146,7 +172,7 @@ class Annotations:
         missing, certain = ~self.labelled, self.certain.classes
         labels, gold = np.where(missing, certain, self.labels), self.gold.without(missing)
         filled = self.of(labels, self.classes, self.votes, gold, certain, self.dropped)
-        return replace(filled, imputed=missing, confidence=self.confidence)
+        return replace(filled, imputed=missing, confidence=self.confidence, tags=self.tags)
 
 
 def _ranks(confidence: Any, labelled: np.ndarray) -> np.ndarray | None:

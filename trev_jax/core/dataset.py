@@ -34,7 +34,8 @@ class Dataset:
 
     @property
     def num_classes(self) -> int:
-        return len(self.annotations.classes)
+        """With several tags a row, the number of tags."""
+        return len(self.annotations.outputs)
 
     @property
     def usable(self) -> np.ndarray:

@@ -44,6 +44,7 @@ class Diagnosis:
       group_shares: With `by`: `class_shares` for each `group` and `class`, and the labels' share.
       group_differences: With `by`: for two groups and a class, the share in the `first` less that
         in the `second`, as `difference`, `low` and `high`.
+      tag_issues: With tags, a row for each flagged example and doubtful `tag`, the worst first.
       notes: Sentences to read before trusting the result.
     """
 
@@ -60,16 +61,20 @@ class Diagnosis:
     checklist: Checklist | None = None
     group_shares: pd.DataFrame | None = None
     group_differences: pd.DataFrame | None = None
+    tag_issues: pd.DataFrame | None = None
     notes: tuple[str, ...] = ()
 
     @property
     def classes(self) -> np.ndarray:
-        """The labels, in the order of T's rows and columns."""
-        return self.annotations.classes
+        """The labels, in the order of T's rows and columns. Or the tags."""
+        return self.annotations.outputs
 
     @property
     def transition(self) -> np.ndarray:
-        """(classes, classes); row i holds the chance of each label for true class i."""
+        """(classes, classes); row i holds the chance of each label for true class i.
+
+        With tags it is (tags, 2, 2), where 0 is "absent" and 1 is "present".
+        """
         return self.estimates["transition"].value
 
     @property
@@ -123,8 +128,7 @@ class Diagnosis:
                 figures |= {name: value, f"{name}_interval": interval}
         shares, ends = self.estimates["class_shares"]
         lows, highs = [[None] * len(shares)] * 2 if ends is None else ends.tolist()
-        labels = self.annotations.labels[self.annotations.labelled]
-        given = np.bincount(labels, minlength=len(shares)) / len(labels)
+        given = self.annotations.label_shares
         columns = self.classes.tolist(), shares.tolist(), lows, highs, given.tolist()
         figures["class_shares"] = {
             str(name): dict(zip(("share", "low", "high", "given"), row, strict=True))

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from trev_jax.core import model_answers
+from trev_jax.core.tag_sets import TagSets
 from trev_jax.core.votes import Votes
 
 MAX_CLASSES = 1000
@@ -42,6 +43,7 @@ class Labels:
       answers: A row for each `answer` that is not spelled as a declared class, the commonest first:
         the class that it was `read_as` or None, and its number of `rows`.
       unmatched: The mask of the examples that have an answer and no class.
+      tags: With several tags a row, the tags of each of `classes`, which are then sets of tags.
     """
 
     codes: np.ndarray
@@ -50,6 +52,7 @@ class Labels:
     votes: Votes | None = None
     answers: pd.DataFrame | None = None
     unmatched: np.ndarray | None = None
+    tags: TagSets | None = None
 
     def reordered(self, order: np.ndarray) -> "Labels":
         """With the classes in this order."""
@@ -80,7 +83,7 @@ def encode(labels: Any, classes: Any = None, *, strict: bool = False) -> Labels:
         names = _merge(values, counts)
         _refuse_if_no_classes(names, int(counts.sum()))
     else:
-        names = _declared(classes)
+        names = declared(classes)
     if len(names) > MAX_CLASSES:
         raise ValueError(
             f"There are {len(names):,} classes, and the limit is {MAX_CLASSES:,}. "
@@ -214,7 +217,7 @@ def _distinct(labels: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         codes, values = pd.factorize(array)
     except TypeError:
         raise ValueError(
-            "The labels are lists or objects. An example has one class here."
+            "The labels are lists or objects. For several tags a row, use --tags."
         ) from None
     blank = np.array([isinstance(v, str) and not v.strip() for v in values], bool)
     if blank.all():
@@ -262,7 +265,15 @@ def _blanks(names: np.ndarray) -> list[Any]:
     return [name for name, spelling in zip(names.tolist(), keys, strict=True) if spelling in usual]
 
 
-def _declared(classes: Any) -> np.ndarray:
+def distinct(values: Sequence[Any]) -> np.ndarray:
+    """One spelling of each value, sorted. Text that is all numbers sorts as numbers do."""
+    names = _merge(*_distinct(values)[1:]) if values else np.empty(0, object)
+    numbers = pd.to_numeric(names.astype(str), errors="coerce")
+    return names if np.isnan(numbers).any() else names[np.argsort(numbers, kind="stable")]
+
+
+def declared(classes: Any) -> np.ndarray:
+    """The classes that a user has listed, in one type."""
     names = _one_type(np.array(list(classes), object))
     repeated = names[pd.Index(names).duplicated()]
     if len(repeated):

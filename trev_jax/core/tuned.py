@@ -142,6 +142,23 @@ JOINING_RUNG = 2
 # An audit's intervals allow for this many errors of the model that the sample does not show.
 UNSEEN_ERRORS = 1.0
 
+# Several tags a row.
+# The rates of forgetting a tag and of adding it that are compared. The first of each is "none".
+FORGETTING = (0.002, 0.04, 0.1, 0.17, 0.25, 0.34, 0.45, 0.6)
+ADDING = (0.0, 0.003, 0.01, 0.02, 0.04, 0.08, 0.16)
+# A tag's rates cost a nat for every so many steps from the usual ones. Each spread is a hypothesis.
+RATE_SPREADS = (0.3, 0.8)
+# The nats that each kind of noise costs.
+TAG_NOISE_COST = 3.0
+# The prior deviations of the link: its constant, the learner's logit, the other tags, and its bend.
+LINK_DEVIATIONS = (3.0, 1.0, 1.5, 0.15)
+# The penalties that are tried in predicting a tag from the others.
+TAG_RIDGES = (2.0, 10.0, 50.0, 250.0, 5000.0)
+# The prior deviations of an audit's two shifts and its slope: for all tags, and for each.
+TAG_REPAIR_DEVIATIONS = (4.0, 4.0, 0.5), (1.2, 1.2, 0.25)
+# As `SOFT_RELIEF`; the mixtures of tags that a tree splits on; and a predicting tree's least leaf.
+TAG_RELIEF, TAG_MIXTURES, TAG_LEAF = 3.0, 6, 2
+
 # Rows of no class.
 # The most axes that are whitened, and the share of the mean variance that is added to each.
 OUTLIER_AXES, OUTLIER_RIDGE = 32, 0.5

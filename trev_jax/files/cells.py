@@ -34,6 +34,9 @@ _COMMON_MISSING = pa.array(
 _NULL = pa.scalar(None, pa.large_string())
 _MULTIPLIERS = ("k", "m", "b", "mn", "bn")
 _UNIT = r"[^\d\s.,()-]{1,6}"
+# With what a spreadsheet in German, French or Spanish saves for true and false.
+NO_WORDS = ("no", "n", "false", "0", "0.0", "falsch", "faux", "falso")
+YES_WORDS = ("yes", "y", "true", "1", "1.0", "x", "wahr", "vrai", "verdadero")
 
 
 def as_text(column: pd.Series, decimal: str = ".") -> pd.Series:

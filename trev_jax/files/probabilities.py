@@ -19,11 +19,13 @@ def read(
     rows: int,
     encoding: str = "utf-8",
     order: Sequence[str] = (),
+    tags: bool = False,
 ) -> tuple[np.ndarray, list[str], list[str]]:
     """Reads the probabilities, without checking their values.
 
     A table's columns are matched to the classes by name. Those of an `.npy`, or of a table whose
-    header names no class, are taken to be in this `order`, by default that of `classes`.
+    header names no class, are taken to be in this `order`, by default that of `classes`. If the
+    classes are `tags`, a table's other columns are passed over.
 
     Returns:
       The probabilities; the class of each column, which is `classes` and then any that only the
@@ -45,7 +47,7 @@ def read(
         table = np.column_stack([cells.any_numbers(column, ",") for _, column in frame.items()])
         places = labels.locate(names, frame.columns.to_numpy(object))
         if (places >= 0).all():
-            more = _extra_classes(table, places)
+            more = places[:0] if tags else _extra_classes(table, places)
             table, names, notes = table[:, [*places, *more]], [*names, *frame.columns[more]], []
             unnamed = names
         elif (places >= 0).any():

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from trev_jax.core import labels
+from trev_jax.core import labels, tags
 from trev_jax.core.labels import Labels
 from trev_jax.core.raw_votes import RawVotes
-from trev_jax.files import arrays, cells, embedded, parquet, pictures, row_keys, tables
+from trev_jax.files import arrays, cells, embedded, parquet, pictures, row_keys, tables, tag_cells
 from trev_jax.files.pictures import Pictures
 
 _LABEL_NAMES = ("label", "labels", "y")
@@ -44,6 +44,7 @@ class Layout:
     separator: str = ""
     keep: tuple[str, ...] = ()
     confidence: str = ""
+    tags: tuple[str, ...] = ()
 
     def columns(self, roles: Sequence[str], names: Sequence[str], path: Path) -> dict[str, str]:
         """For each of these roles that is set, its column as the file's `names` spell it."""
@@ -68,6 +69,7 @@ class Source:
       class_names: The name of each class number, if the labels are a Hugging Face `ClassLabel`.
       old_label: With votes, the column of the data's earlier labels, which an export replaces.
       item_rows: If the file holds the votes, the example that each of its rows is about.
+      tag_columns: With several tags a row, where those are. The first is also the `label`.
     """
 
     path: Path
@@ -81,6 +83,7 @@ class Source:
     class_names: Sequence[str] = ()
     old_label: str = ""
     item_rows: np.ndarray | None = None
+    tag_columns: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -103,6 +106,9 @@ class Source:
         """The labels as class numbers. Text that is all numbers sorts as numbers do."""
         column = self.raw_votes.label if self.raw_votes else self.roles["label"]
         try:
+            if self.table and self.tag_columns:
+                frame = self.table.frame[list(self.tag_columns)]
+                return tag_cells.read(frame, classes, self.unlabelled)
             if self.class_names:
                 column, classes = self._named(column, classes)
             else:
@@ -110,7 +116,9 @@ class Source:
                 column = labels.without(column, self.unlabelled)
             given = self._encode(column, classes or None)
         except ValueError as error:
-            where = "" if self.path.is_dir() else f", column {column.name!r}"
+            where = (
+                "" if self.path.is_dir() or self.tag_columns[1:] else f", column {column.name!r}"
+            )
             raise ValueError(
                 f"{'The votes' if self.raw_votes else self.path}{where}: {error}"
             ) from None
@@ -205,7 +213,7 @@ class Source:
     def keys(self) -> pd.Series:
         """Each example's `row_key`, which does not depend on its label."""
         if self.table:
-            label = self.roles["label"].name
+            label = list(self.tag_columns) or self.roles["label"].name
             return row_keys.of_table(self.table.frame.drop(columns=label, errors="ignore"))
         if self.path.is_dir():
             return row_keys.of_table(self.roles["id"].to_frame())
@@ -286,6 +294,22 @@ def read(path: Path, layout: Layout, progress: bool = False) -> Source:
     named = {role: tables.find(name, names, path) for role, name in named.items() if name}
     taken = {*named.values(), *(tables.find(name, names, path) for name in layout.ignore)}
     return assemble(path, content, named, [name for name in names if name not in taken])
+
+
+def read_tagged(path: Path, layout: Layout) -> Source:
+    """Reads a table with several tags a row."""
+    unfit = ("label", "annotator", "item", "votes", "vote_columns", "confidence")
+    for name in (name for name in unfit if getattr(layout, name)):
+        raise tags.refuse(f"--{name.replace('_', '-')}")
+    if is_folder(path) or not tables.kind(path):
+        raise ValueError(f"Tags are columns of a table, and {path} is no {tables.KINDS} file.")
+    expected = [name for name in (*layout.tags, layout.id, layout.group, *layout.ignore) if name]
+    content, names = open_file(path, expected, layout)
+    columns = list(dict.fromkeys(tables.find(name, names, path) for name in layout.tags))
+    named = {"label": columns[0], **layout.columns(("id", "group"), names, path)}
+    taken = {tables.find(name, names, path) for name in expected}
+    source = assemble(path, content, named, [name for name in names if name not in taken])
+    return replace(source, tag_columns=columns, class_names=())
 
 
 def read_new(path: Path, layout: Layout, columns: Sequence[str], progress: bool = False) -> Source:

@@ -84,7 +84,7 @@ def _same(before: Any, after: Any) -> bool:
     """Whether Arrow kept a value. It gives every dict of a column the fields of all."""
     if isinstance(before, dict) and isinstance(after, dict):
         return bool(after) and all(_same(before.get(name), after[name]) for name in after)
-    if isinstance(before, list | np.ndarray) and isinstance(after, list):
+    if isinstance(before, list | tuple | np.ndarray) and isinstance(after, list):
         return len(before) == len(after) and all(map(_same, before, after))
     if isinstance(before, bool) != isinstance(after, bool):
         return False

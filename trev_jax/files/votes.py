@@ -23,7 +23,9 @@ def read(path: Path, layout: Layout, progress: bool = False, *, to_learn: bool =
     """
     if layout.confidence and (layout.votes or layout.item or layout.vote_columns):
         raise ValueError("--confidence is about one label a row, and does not go with votes.")
-    if layout.votes:
+    if layout.tags:
+        data = source.read_tagged(path, layout)
+    elif layout.votes:
         data = _read_from_own_file(path, layout, progress)
     elif layout.item or layout.vote_columns:
         data = _read_from_data(path, layout)

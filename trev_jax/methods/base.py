@@ -80,7 +80,7 @@ class Recipe:
 
     def noise_model(self, annotations: Annotations) -> NoiseModel:
         """The one that suits the annotations, under these settings."""
-        prior = priors.prior(len(annotations.classes), self.prior, self.zeros)
+        prior = priors.prior(len(annotations.outputs), self.prior, self.zeros)
         return models.default(annotations, prior, self.reading)
 
     def quantile(self, num_classes: int) -> float:

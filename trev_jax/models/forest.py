@@ -33,9 +33,14 @@ class Forest(NamedTuple):
     @classmethod
     def of_tree(cls, fitted: Any) -> Self:
         """From one of scikit-learn's classification trees, fitted to class numbers."""
+        votes = fitted.tree_.value[:, 0] * (fitted.tree_.children_left < 0)[:, None]
+        return cls.with_votes(fitted, scipy.sparse.csr_array(votes), fitted.classes_)
+
+    @classmethod
+    def with_votes(cls, fitted: Any, votes: scipy.sparse.csr_array, classes: np.ndarray) -> Self:
+        """From any of its trees, with the leaves' `votes` as (nodes, `classes`)."""
         tree = fitted.tree_
         leaf = tree.children_left < 0
-        votes = scipy.sparse.csr_array(tree.value[:, 0] * leaf[:, None])
         # Rounded down, so that float32 features fall on the same side as they did.
         nearest = tree.threshold.astype(np.float32)
         threshold = np.where(nearest > tree.threshold, np.nextafter(nearest, -np.inf), nearest)
@@ -45,7 +50,7 @@ class Forest(NamedTuple):
             threshold.astype(np.float32),
             np.c_[tree.children_left, tree.children_right].astype(np.int32),
             votes.indptr.astype(np.int32),
-            fitted.classes_[votes.indices].astype(np.int16),
+            classes[votes.indices].astype(np.int16),
             votes.data.astype(np.float32),
         )
 

@@ -1,6 +1,6 @@
 """The noise models: one T for all labels, or a T for each annotator.
 
-docs/auto.md explains the first, and docs/how-votes-work.md the others.
+docs/auto.md explains the first, and docs/how-votes-work.md the others. `tag_noise.py` has one more.
 """
 
 import functools
@@ -23,6 +23,7 @@ from trev_jax.noise import (
     probabilities,
     sampling,
 )
+from trev_jax.noise.tag_noise import TagNoise
 
 _NO_FEATURES = (
     "Without features or an audit, how many labels are wrong cannot be known yet, and none is "
@@ -38,6 +39,8 @@ def default(
         raise ValueError(
             f"Unknown reading {reading!r}. Choose from {', '.join(averaging.READINGS)}."
         )
+    if annotations.tags:
+        return TagNoise.of(annotations)
     votes, identity = annotations.votes, np.eye(len(annotations.classes))
     prior = prior or priors.prior(len(identity))
     if not votes:

@@ -19,7 +19,11 @@ from trev_jax.noise.intervals import Z
 
 
 def doubt(
-    gold: GoldLabels, labels: np.ndarray, scores: np.ndarray, groups: np.ndarray | None = None
+    gold: GoldLabels,
+    labels: np.ndarray,
+    scores: np.ndarray,
+    groups: np.ndarray | None = None,
+    kinds: np.ndarray | None = None,
 ) -> str:
     """Why the audit is plainly no random sample. Empty if it may be one.
 
@@ -28,11 +32,13 @@ def doubt(
       labels: The given labels, of which none is missing.
       scores: How far a model that has not seen the audit believes each label.
       groups: Numbers that rows share if they belong together.
+      kinds: Numbers whose mix the sample must share with the data. By default the labels.
     """
     if gold.proven or not gold.drawn.any():
         return ""
     wrong = gold.wrong(labels)[gold.sample]
-    return randomness.doubt(gold.sample, wrong, labels, scores.astype(float), groups)
+    kinds = labels if kinds is None else kinds
+    return randomness.doubt(gold.sample, wrong, kinds, scores.astype(float), groups)
 
 
 def wilson(share: ArrayLike, size: ArrayLike) -> np.ndarray:

@@ -44,9 +44,9 @@ def evidence(results: Mapping[str, Any]) -> str:
     return f"That counts small chances too. {_UNSEEN}"
 
 
-def to_check(entry: Mapping[str, Any]) -> str:
+def to_check(entry: Mapping[str, Any], to_list: str = "give --target-wrong") -> str:
     """The entry `rows_to_check` of `results.json` in words."""
-    sentences = [_promise(entry)]
+    sentences = [_promise(entry, to_list)]
     if entry["of_majority"]:
         sentences.append("The labels meant here are the plain majority's.")
     if entry["unlabelled"]:
@@ -54,7 +54,7 @@ def to_check(entry: Mapping[str, Any]) -> str:
     return " ".join(sentences)
 
 
-def _promise(entry: Mapping[str, Any]) -> str:
+def _promise(entry: Mapping[str, Any], to_list: str) -> str:
     target, count = f"{100 * entry['target_wrong']:.3g}%", entry["count"]
     if not entry["reachable"]:
         return (
@@ -69,7 +69,7 @@ def _promise(entry: Mapping[str, Any]) -> str:
     promise = f"and at most {target} of all labels will be wrong (90% confidence)."
     if entry["requested"]:
         return f"Check the {count:,} rows in review.html, {promise}"
-    return f"Check {count:,} rows, {promise} To list the rows for a share, give --target-wrong."
+    return f"Check {count:,} rows, {promise} To list the rows for a share, {to_list}."
 
 
 def annotators(figures: Mapping[str, Any]) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from trev_jax import spreadsheet
 from trev_jax.files import cells, tables
-from trev_jax.report import annotators, page, shares
+from trev_jax.report import annotators, health, page, shares, tags
 from trev_jax.report.findings import Findings
 from trev_jax.util import storage
 
@@ -25,6 +25,8 @@ def write_results(findings: Findings, workdir: Path) -> dict[str, Any]:
     workdir.mkdir(parents=True, exist_ok=True)
     votes = annotators.files(findings.consensus) if findings.consensus else {}
     more: dict[str, str | bytes] = {**votes, **shares.files(findings), **findings.lists}
+    if findings.tag_issues is not None:
+        more["tag_issues.csv"] = spreadsheet.to_csv(findings.tag_issues)
     for name, text in more.items():
         if not (workdir / name).exists():
             storage.write_whole(workdir / name, text)
@@ -45,6 +47,9 @@ def expected_wrong(workdir: Path) -> float:
 
 
 def _transition_csv(findings: Findings) -> str:
+    if findings.tag_issues is not None:
+        rates = tags.rates(findings.classes, findings.transition, findings.transition_interval)
+        return spreadsheet.to_csv(rates)
     frame = pd.DataFrame(np.asarray(findings.transition, float), columns=list(findings.classes))
     frame.insert(0, "true_class", list(findings.classes), allow_duplicates=True)
     return spreadsheet.to_csv(frame)
@@ -65,6 +70,10 @@ def _results_json(findings: Findings) -> str:
             "num_examples": len(issues),
             "num_unlabelled": issues["given_label"].isna().sum(),
             "num_label_issues": issues["is_label_issue"].sum(),
+            "health": {
+                name: {"count": problem.count, "examples": list(problem.examples)}
+                for name, problem in health.problems(findings).items()
+            },
             **findings.figures,
             **shares.figures(findings),
             "checked": dict(findings.checked),

@@ -50,6 +50,8 @@ class Findings:
       group_shares: As in `Diagnosis`.
       group_differences: The same.
       answers: The labels that were not spelled as a declared class. See `Labels`.
+      tag_issues: As in `Diagnosis`. With it, the classes are tags, and T is (tags, 2, 2).
+      searched_columns: Whether the columns were searched for leaks.
     """
 
     title: str
@@ -77,6 +79,8 @@ class Findings:
     group_shares: pd.DataFrame | None = None
     group_differences: pd.DataFrame | None = None
     answers: pd.DataFrame | None = None
+    tag_issues: pd.DataFrame | None = None
+    searched_columns: bool = False
 
     @classmethod
     def of(cls, diagnosis: Diagnosis, title: str, method: str, seed: int = 0) -> Self:
@@ -104,6 +108,7 @@ class Findings:
             checklist=diagnosis.checklist,
             group_shares=diagnosis.group_shares,
             group_differences=diagnosis.group_differences,
+            tag_issues=diagnosis.tag_issues,
         )
 
     def with_target(self, target: float) -> Self:

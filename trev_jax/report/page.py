@@ -7,7 +7,17 @@ import pandas as pd
 
 from trev_jax.checks import copies
 from trev_jax.noise import sampling
-from trev_jax.report import annotators, claims, columns, curves, pictures, shares, templates
+from trev_jax.report import (
+    annotators,
+    claims,
+    columns,
+    curves,
+    health,
+    pictures,
+    shares,
+    tags,
+    templates,
+)
 from trev_jax.report.cards import Card
 from trev_jax.report.findings import Findings, largest_confusions
 
@@ -22,6 +32,16 @@ def render(findings: Findings) -> str:
     has_label = issues["given_label"].notna().to_numpy()
     labelled = issues[has_label]
     flags = labelled["is_label_issue"].to_numpy(bool)
+
+    def of_classes() -> dict[str, Any]:
+        return {
+            "tags": [],
+            "confusions": _confusions(findings),
+            "by_class": _flag_rates(labelled["given_label"], flags),
+            "maps": _heat_maps(findings),
+            "close_up": _close_up(findings),
+        }
+
     return templates.render(
         "trev_jax.report",
         "page.html.jinja",
@@ -33,14 +53,17 @@ def render(findings: Findings) -> str:
         claims=claims,
         audited=findings.figures["wrong_share_interval"] is not None,
         shares=shares.page(findings),
-        confusions=_confusions(findings),
+        health=health.problems(findings),
         suspects=_suspects(findings, labelled[flags] if flags.any() else labelled),
-        by_class=_flag_rates(labelled["given_label"], flags),
         crowd=findings.consensus and annotators.page(findings.consensus),
-        maps=_heat_maps(findings),
-        close_up=_close_up(findings),
         stages=[(stage, curves.charts(stage, findings.history)) for stage in findings.stages],
+        **(of_classes() if findings.tag_issues is None else _of_tags(findings)),
     )
+
+
+def _of_tags(findings: Findings) -> dict[str, Any]:
+    rates = tags.rates(findings.classes, findings.transition, findings.transition_interval)
+    return {"tags": tags.ranked(rates, findings.figures["class_shares"]), "maps": {}}
 
 
 def _confusions(findings: Findings) -> list[dict[str, Any]]:

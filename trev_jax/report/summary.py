@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from trev_jax.report import claims, shares
+from trev_jax.report import claims, shares, tags
 from trev_jax.report.findings import largest_confusions
 
 _MAX_CLASSES = 12
@@ -23,7 +23,7 @@ def summary(results: Mapping[str, Any], workdir: Path | str, own_data: bool = Fa
     blocks = [
         [claims.headline(results), claims.evidence(results)] if "wrong_share" in results else [],
         _shares(results),
-        show(transition, names),
+        _tags(results) if transition.ndim == 3 else show(transition, names),
         _figures(results),
         _crowd(results) if "crowd" in results else [],
         _next_step(results, workdir) if own_data else [],
@@ -63,7 +63,8 @@ def _figures(results: Mapping[str, Any]) -> list[str]:
 
 def _shares(results: Mapping[str, Any]) -> list[str]:
     lines = []
-    if results.get("wrong_share_interval") and "class_shares" in results:
+    of_classes = np.ndim(results["transition"]) == 2 and "class_shares" in results
+    if results.get("wrong_share_interval") and of_classes:
         lines.append("True share of each class")
         for row in shares.ranked(results["class_shares"], _MAX_CLASSES):
             true = claims.share(row["share"], (row["low"], row["high"]))
@@ -112,6 +113,21 @@ def _matrix(transition: np.ndarray, names: Sequence[str]) -> list[str]:
     for name, row in zip(names, transition, strict=True):
         lines.append(_right(name, margin) + "".join(f"{100 * entry:6.1f}" for entry in row))
     return lines
+
+
+def _tags(results: Mapping[str, Any]) -> list[str]:
+    rates = tags.rates(results["classes"], results["transition"], results["transition_interval"])
+    rows = tags.ranked(rates, results["class_shares"])
+    lines = ["How each tag goes wrong"]
+    for row in rows[:_MAX_CLASSES]:
+        parts = []
+        for rate in ("forgotten", "added"):
+            ends = [row[f"{rate}_{end}"] for end in ("low", "high") if f"{rate}_{end}" in row]
+            parts.append(
+                f"{rate} {row[rate]:.1%}" + (" ({:.1%} to {:.1%})".format(*ends) if ends else "")
+            )
+        lines.append(f"  {_printable(row['tag'])}: {', '.join(parts)}")
+    return [*lines, "transition.csv has every tag, and tag_issues.csv the doubtful ones."]
 
 
 def _confusions(transition: np.ndarray, names: Sequence[str]) -> list[str]:

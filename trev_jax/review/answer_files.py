@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from trev_jax.files.source import Source
 from trev_jax.noise.issues import SUGGESTION
 from trev_jax.report import columns
 from trev_jax.report.columns import CORRECTED, DROP
-from trev_jax.review import label_studio
+from trev_jax.review import label_studio, tag_answers
 
 # What people also call the two columns of answers.
 _SYNONYMS = {
@@ -50,6 +50,14 @@ def read(path: Path, source: Source, kind: str = "list of corrections") -> table
     return table
 
 
+def with_tag_sets(given: labels.Labels, paths: Iterable[Path], source: Source) -> labels.Labels:
+    """With tags, the labels with every set that these files name among their classes."""
+    for path in paths if given.tags else ():
+        if path.is_file():
+            given = tag_answers.knowing(given, tag_answers.cells_of(read(path, source)))
+    return given
+
+
 def shows_examples(frame: pd.DataFrame) -> bool:
     """Whether it is `review.xlsx` or an audit, which have the data's columns under any names."""
     return columns.CHANCE in frame or columns.DRAW in frame
@@ -61,7 +69,12 @@ def column(table: tables.Table, name: str) -> pd.Series:
 
 
 def with_class_names(table: tables.Table, source: Source, given: labels.Labels) -> tables.Table:
-    """With names in place of class numbers, if the data's file has names for them."""
+    """With names in place of class numbers, if the data's file has names for them.
+
+    Each set of tags gets its one name.
+    """
+    if given.tags:
+        return tag_answers.respelled(table, given)
     names = source.class_names
     if not names or labels.are_numbers_of(given.classes, names):
         return table

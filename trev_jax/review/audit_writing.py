@@ -59,12 +59,14 @@ def write(
     """
     page, book, is_new = out.with_suffix(".html"), out.with_suffix(".xlsx"), not out.exists()
     paths = _distinct([*([] if is_new else [out]), *earlier_paths])
+    given = answer_files.with_tag_sets(given, paths, source)
     earlier = audit_reading.read(paths, source, given)
     if not is_new:
         audit_reading.drawn(earlier[:1], source, given)  # Refuses to replace any other file.
     sample = _extended(earlier, source, given, size, seed)
 
     beside = [path for path in (book, *_saved_by_page(out)) if _has_rows_of(sample, path, source)]
+    given = answer_files.with_tag_sets(given, beside, source)
     files = earlier + audit_reading.read(_distinct([*paths, *beside])[len(paths) :], source, given)
     names = list(map(str, given.classes.tolist()))
     old_page = page.read_bytes().decode(errors="replace") if page.exists() else ""
@@ -100,14 +102,16 @@ def write(
             "Any other answers from the page are only in the browser that gave them, or in a file "
             "that was not found. Name such a file with --audit."
         )
+    words = trails.words(names)
+    how = "all of its tags, as in a;b, " if given.tags else "its class, "
     return [
         *lines,
         *edit_notes,
         *answers.changes(files, decided),
         *(note for file in files for note in file.notes),
         _expected_interval(size, int((given.codes >= 0).sum())),
-        f"To label them, {', or '.join(ways)}. Answer every row, if need be with "
-        f'"{trails.words(names)[UNCLEAR]}" or "{trails.words(names)[NO_CLASS]}", and delete none. '
+        f"To label them, {', or '.join(ways)}. Give every row {how}or else "
+        f'"{words[UNCLEAR]}" or "{"no tags" if given.tags else words[NO_CLASS]}", and delete none. '
         "Then run trev check, fit or evaluate on the same data, and give that file as --audit.",
     ]
 

@@ -9,15 +9,14 @@ import pandas as pd
 from trev_jax.checks import outliers
 from trev_jax.core import labels
 from trev_jax.files import tables
+from trev_jax.files.cells import NO_WORDS, YES_WORDS
 from trev_jax.files.source import Source
 from trev_jax.report.columns import CHANCE, CORRECTED, DROP, TRAIL
 from trev_jax.review import answer_files, answers, label_studio, matching, trails
 from trev_jax.review.answers import Answers
 
 _CERTAIN = r"1([.,]0*)?"
-# With what a spreadsheet in German, French or Spanish saves for true and false.
-NO = ("no", "n", "false", "0", "0.0", "keep", "falsch", "faux", "falso")
-YES = ("yes", "y", "true", "1", "1.0", "x", "drop", "wahr", "vrai", "verdadero")
+NO, YES = (*NO_WORDS, "keep"), (*YES_WORDS, "drop")
 
 
 def read(paths: Sequence[Path], source: Source, given: labels.Labels) -> list[Answers]:

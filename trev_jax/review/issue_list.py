@@ -46,13 +46,17 @@ def complete(findings: Findings, data: UserData) -> Findings:
         worst = _worst(issues["label_quality"])
         previews = _previews(source.inputs.iloc[:, :_PREVIEW_COLUMNS], worst)
         issues[PREVIEW] = pd.Series(previews, worst, object)
-        if source.inputs.shape[1] > 1:
+        if source.inputs.shape[1] > 1 and not data.given.tags:
             issues[AGAINST] = _against(source.inputs, issues, data)
     if not source.path.is_dir():
         issues[KEY] = source.keys
     if data.trails:
         written = trails.as_cells(data.trails.values(), data.names)
         issues[TRAIL] = pd.Series(written, list(data.trails), object)
+    if (by_tag := findings.tag_issues) is not None:
+        findings = dataclasses.replace(
+            findings, tag_issues=by_tag[~data.gold.known[by_tag["index"]]]
+        )
     notes = list(dict.fromkeys([*data.notes, *findings.notes]))
     return dataclasses.replace(findings, label_issues=issues, example=source.example, notes=notes)
 

@@ -45,7 +45,7 @@ function act(action) {
 
 const actions = {
   c: () => decide(UNCLEAR),
-  n: () => decide(NO_CLASS),
+  ...(tags.length ? { t: confirmTags } : { n: () => decide(NO_CLASS) }),
   s: () => decide(undefined),
   u: undo,
   arrowleft: () => (place = Math.max(place - 1, 0)),
@@ -55,7 +55,7 @@ if (!blind) {
   const give = (part) => () => (isClass(shown[place]?.[part]) || shown[place]?.[part] === NO_CLASS) && decide(shown[place][part]);
   Object.assign(actions, { a: give("suggested"), k: give("given"), d: () => decide(DROP) });
 }
-keys.forEach((key, number) => (actions[key] = () => decide(number)));
+keys.forEach((key, number) => (actions[key] = () => (tags.length ? toggle(tags[number]) : decide(number))));
 
 document.addEventListener("keydown", (event) => {
   if (event.target.matches("input, select") || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -74,7 +74,7 @@ for (const part of [$("actions"), $("views"), $("whole"), $("save")]) part.onmou
 // A double click, or an Enter that is held down, would go on to answer a row that nobody has seen.
 for (const [type, isRepeat] of [["click", (event) => event.detail > 1], ["keydown", (event) => event.repeat && event.key === "Enter"]]) {
   document.addEventListener(type, (event) => {
-    if (!isRepeat(event) || !event.target.closest("button")) return;
+    if (!isRepeat(event) || !event.target.closest("button") || event.target.closest("#tags")) return;
     event.preventDefault();
     event.stopPropagation();
   }, true);

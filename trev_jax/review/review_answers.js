@@ -127,8 +127,9 @@ function takeFiled() {
 const otherRows = new Map();
 function decidedRows() {
   for (const [index, saved] of Object.entries(state.others)) {
-    const given = data.header.indexOf("given_label");
-    if (!otherRows.has(index)) otherRows.set(index, { saved, answer: null, given: classes.findIndex((_, n) => data.savedWords[n] === saved[given]) });
+    const label = saved[data.header.indexOf("given_label")];
+    const given = tags.length ? (label && setIn(label)) || -1 : classes.findIndex((_, n) => data.savedWords[n] === label);
+    if (!otherRows.has(index)) otherRows.set(index, { saved, answer: null, given });
   }
   const inUse = (row) => state.opened[indexOf(row)] || indexOf(row) in state.answers;
   return [...data.earlier, ...[...otherRows.values()].filter(inUse)];

@@ -5,13 +5,16 @@ const bold = (answer, className) => make("b", {}, named(answer, className));
 
 // Where room is short, a long class loses the first words that it shares with the other one.
 function brief(number, other) {
-  const name = number === DROP ? "" : words[number] ?? "";
+  const name = number === DROP ? "" : wordFor(number) ?? "";
   if (name.length <= BRIEF) return name;
   const differs = name.split("").findIndex((letter, at) => letter !== classes[other]?.[at]);
   const start = name.slice(0, differs).search(/[^\s/>_.:-]*$/), rest = [...name.slice(start)];
   return `${start ? "…" : ""}${rest.slice(0, BRIEF).join("")}${rest.length > BRIEF ? "…" : ""}`;
 }
-const briefs = (row) => ({ given: brief(row?.given, row?.suggested), suggested: brief(row?.suggested, row?.given) });
+const briefs = (row) => ({
+  given: brief(row?.given, row?.suggested),
+  suggested: tags.length && row?.suggested ? brief(changes(row).join(" ")) : brief(row?.suggested, row?.given),
+});
 
 function outcome(row) {
   const answer = answerOf(row);
@@ -43,10 +46,10 @@ function queued(row, at) {
 }
 
 function question(row) {
-  const label = row.given >= 0 ? ["Labelled ", bold(row.given, "given")] : [];
+  const label = isClass(row.given) ? ["Labelled ", bold(row.given, "given")] : [];
   if (isDisputed(row)) return [...label, label.length ? ". " : "", "The answers disagree. Choose one, or give another."];
   if (!isOpen(row)) return [...(answerOf(row) === row.given || !label.length ? [] : [...label, " "]), ...outcome(row)];
-  if (row.suggested === undefined) return label.length ? label : ["What is its true class?"];
+  if (row.suggested === undefined) return label.length ? label : [tags.length ? "Which tags does it truly have?" : "What is its true class?"];
   return [...label, isFlagged(row) ? ", but it looks like " : ". If that is wrong, it may be ", bold(row.suggested, "suggested")];
 }
 
@@ -54,7 +57,7 @@ function sides(row) {
   const { said, disputed } = verdict(row), sources = new Map();
   for (const { trail, from } of disputed ? said : []) sources.set(trail.at(-1), [...(sources.get(trail.at(-1)) ?? []), from]);
   return [...sources].map(([answer, from]) => make("button",
-    { onclick: () => act(() => decide(answer === KEEP ? row.given : answer)), disabled: answer === KEEP && !(row.given >= 0) },
+    { onclick: () => act(() => decide(answer === KEEP ? row.given : answer)), disabled: answer === KEEP && !isClass(row.given) },
     bold(answer), make("span", { className: "quiet" }, ` in ${from.join(", ")}`)));
 }
 
@@ -96,7 +99,7 @@ function drawViews(disputed) {
 }
 
 function drawActions(row) {
-  const lacks = { a: row?.suggested === undefined, k: !(row?.given >= 0) };
+  const lacks = { a: row?.suggested === undefined, k: !isClass(row?.given) };
   for (const button of $("actions").children) {
     const { key } = button.dataset;
     button.disabled = key === "u" ? !state.history.length : !row || Boolean(lacks[key]);
@@ -120,6 +123,7 @@ function draw() {
   $("remarks").textContent = row ? remarks(row).join(" · ") : "";
   drawViews(disputed);
   drawActions(row);
+  if (tags.length) drawTags(row);
   const first = Math.max(Math.min(place - 3, shown.length - QUEUE), 0);
   $("queue").replaceChildren(...shown.slice(first, first + QUEUE).map((other, at) => queued(other, first + at)));
   for (const name of document.querySelectorAll(".saved-as")) name.textContent = versioned(data.steps.saved_as);

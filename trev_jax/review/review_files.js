@@ -11,6 +11,7 @@ function answerNamed(cell) {
   const equal = classes.flatMap((name, number) => (Number(name) === Number(cell) ? [number] : []));
   const found = names.find(([name]) => name === cell) ?? names.find(([name]) => loose(name) === loose(cell));
   if (found) return found[1];
+  if (tags.length && setIn(cell)) return setIn(cell);
   if (/^can(['’]?t| ?not)[ _]tell$/.test(loose(cell))) return UNCLEAR;
   if (/^(none[ _]of[ _](these|them|the[ _]above)|no[ _]class)$/.test(loose(cell))) return NO_CLASS;
   return equal.length === 1 ? equal[0] : undefined;
@@ -56,7 +57,7 @@ async function answersIn(file) {
       throw new Error(`index ${index} ${problem}`);
     };
     if (!/^\d+$/.test(index)) refuse("is no row's number");
-    if (typed && meanings.get(typed) === undefined) refuse(`has "${typed}", which is not a class`);
+    if (typed && meanings.get(typed) === undefined) refuse(`has "${typed}", which is not ${tags.length ? "made of known tags" : "a class"}`);
     if (drop && ![...data.yes, ...data.no].includes(drop)) refuse(`has "${drop}" in ${columns.drop}, and not yes or no`);
     if (blind && data.yes.includes(drop)) refuse("is dropped, and an audit needs an answer to every row");
     if (blind && (!row || (cell(line, columns.draw) && !tags.has(loose(cell(line, columns.draw)))))) refuse("is not from this page's sample");
@@ -67,7 +68,7 @@ async function answersIn(file) {
 
     let trail;
     try {
-      trail = JSON.parse(cell(line, columns.trail) || "[]").map((word) => numbers.get(word)).filter((answer) => answer !== undefined);
+      trail = JSON.parse(cell(line, columns.trail) || "[]").map((word) => numbers.get(word) ?? (tags.length ? setIn(word) : undefined)).filter((answer) => answer !== undefined);
     } catch {
       refuse(`has text in ${columns.trail} that trev did not write`);
     }
@@ -81,7 +82,6 @@ async function answersIn(file) {
 function cellsToSave(cell, index, isExport) {
   // label_issues.csv has the corrected label in place of the given one. Label Studio has its own id.
   const blank = [columns.answer, columns.drop, ...(cell("label_quality") ? ["given_label"] : []), ...(isExport ? ["id"] : [])];
-  const asText = (text) => (/^[=+\-@＝＋－＠]/.test(text) && Number.isNaN(Number(text)) ? `'${text}` : text);
   return data.header.map((name, at) => (at === 0 ? index : blank.includes(name) ? "" : asText(cell(name))));
 }
 
@@ -99,7 +99,7 @@ async function openFile(file) {
   stored(() => {
     for (const { index, saved, trail } of found) {
       const said = (state.opened[index] ??= []);
-      if (!said.some((other) => other.from === file.name && `${other.trail}` === `${trail}`)) said.push({ trail, from: file.name });
+      if (!said.some((other) => other.from === file.name && JSON.stringify(other.trail) === JSON.stringify(trail))) said.push({ trail, from: file.name });
       if (saved) state.others[index] ??= saved;
     }
     markChanged();
@@ -122,9 +122,9 @@ function savedLines(row) {
   const kept = answer === null ? trails : [joined(trails, answer)];
   return (blind && !kept.length ? [[]] : kept).map((trail) => {
     const last = trail.at(-1), cells = Object.fromEntries(data.header.map((name, at) => [name, row.saved[at]]));
-    cells[columns.answer] = isClass(last) || last === UNCLEAR || last === NO_CLASS ? data.savedWords[last] : "";
+    cells[columns.answer] = isClass(last) || last === UNCLEAR || last === NO_CLASS ? (typeof last === "string" ? asText(last) : data.savedWords[last]) : "";
     cells[columns.drop] = last === DROP ? "yes" : last === KEEP ? "no" : "";
-    cells[columns.trail] = trail.length > 1 || row.trail ? JSON.stringify(trail.map((step) => words[step])) : "";
+    cells[columns.trail] = trail.length > 1 || row.trail ? JSON.stringify(trail.map(wordFor)) : "";
     return cells;
   });
 }

@@ -3,8 +3,8 @@
 // Many classes make thousands of confusions, which would slow the page.
 const CONFUSIONS = 500;
 const filters = blind ? {} : {
-  "by-class": (row) => [classes[row.given]],
-  "by-confusion": (row) => [`${classes[row.given]} → ${words[row.suggested]}`],
+  "by-class": (row) => (tags.length ? tagsOf(row.given) : [classes[row.given]]),
+  "by-confusion": (row) => tags.length ? changes(row) : [`${classes[row.given]} → ${words[row.suggested]}`],
   "by-annotator": (row) => row.annotators,
 };
 

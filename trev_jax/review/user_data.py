@@ -13,7 +13,7 @@ from trev_jax.core.gold import GoldLabels
 from trev_jax.core.labels import Labels
 from trev_jax.files import probabilities, votes
 from trev_jax.files.source import Layout, Source
-from trev_jax.review import answers, audit_reading, corrections
+from trev_jax.review import answer_files, answers, audit_reading, corrections
 from trev_jax.review.trails import Trail
 
 
@@ -88,6 +88,8 @@ class UserData:
         digest = hashlib.sha256(self.source.fingerprint())
         digest.update(self.gold.classes.astype(np.int32).tobytes())
         digest.update(np.flatnonzero(self.gold.drawn).astype("<i8").tobytes())
+        if sets := self.given.tags:  # The numbers of new sets say nothing about their tags.
+            digest.update(sets.matrix(self.gold.classes[self.gold.known]).tobytes())
         if self.probabilities is not None:
             digest.update(np.ascontiguousarray(self.probabilities).data)
         if self.files.layout.votes:
@@ -105,15 +107,19 @@ def labelled(
 ) -> tuple[Source, Labels]:
     """The examples and their labels alone. See `votes.read`."""
     source = votes.read(files.data, files.layout, progress, to_learn=to_learn)
-    return source, source.labels(files.classes)
+    answered = (*files.audits, *files.corrections)
+    return source, answer_files.with_tag_sets(source.labels(files.classes), answered, source)
 
 
 def read(files: Files, progress: bool = False) -> UserData:
     """Reads all the files, and refuses any that do not fit the data."""
     (source, given), table, notes = labelled(files, progress), None, list[str]()
-    amount = len(source) * len(given.classes)
+    amount = len(source) * len(given.tags.tags if given.tags else given.classes)
     limits.check("Examples times classes make", amount, "values", limits.EXAMPLES_TIMES_CLASSES)
-    if path := files.probabilities:
+    if (path := files.probabilities) and given.tags:
+        names = [str(name) for name in given.tags.tags.tolist()]
+        table, _, notes = probabilities.read(path, names, len(source), source.encoding, tags=True)
+    elif path:
         names = [str(name) for name in given.classes.tolist()]
         order = probabilities.usual_order(names, source.class_names) if files.classes else names
         table, columns, notes = probabilities.read(path, names, len(source), source.encoding, order)

@@ -1,7 +1,7 @@
 """Rows for a person to judge: the worst of a run, or an audit's sample. See docs/review.md."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from trev_jax.report.columns import (
     VOTES,
     carried_name,
 )
-from trev_jax.review import trails
+from trev_jax.review import tag_answers, trails
 from trev_jax.review.trails import Trail
 from trev_jax.review.user_data import UserData
 
@@ -88,6 +88,7 @@ class Worklist:
       earlier_details: More on each of those.
       trails: The answers that each decided row has had, by index.
       flagged: For each class, how many labels the report counts as flagged.
+      tags: With several tags a row, those. The classes are then sets of them.
     """
 
     title: str
@@ -101,6 +102,7 @@ class Worklist:
     earlier_details: Sequence[Earlier] = ()
     trails: Mapping[int, Trail] = field(default_factory=dict)
     flagged: Sequence[int] = ()
+    tags: Sequence[str] = ()
 
     @property
     def choices(self) -> list[str]:
@@ -129,6 +131,7 @@ def of_issues(issues: pd.DataFrame, data: UserData, steps: NextSteps) -> Worklis
     rows = wanted[np.argsort(quality[wanted], kind="stable")][:size]
     cards = list(_cards(source, rows, _MAX_CHARACTERS, with_id=True))
     rows = rows[: len(cards)]
+    data = replace(data, given=tag_answers.knowing(data.given, issues[SUGGESTION].iloc[rows]))
 
     def saved(rows: np.ndarray) -> pd.DataFrame:
         columns = {"index": rows}
@@ -156,6 +159,7 @@ def of_issues(issues: pd.DataFrame, data: UserData, steps: NextSteps) -> Worklis
         _earlier(earlier, data, _MAX_CHARACTERS - sum(card.size for card in cards)),
         data.trails,
         np.bincount(codes[flagged], minlength=len(data.names)).tolist(),
+        _tags(data.given),
     )
 
 
@@ -175,7 +179,12 @@ def of_audit(
     typed = trails.typed(answers[rows], names)
     saved = pd.DataFrame({"index": rows, CORRECTED: typed, DRAW: sample[DRAW]}).astype(str)
     cards = list(_cards(source, rows, np.inf, with_id=source.featureless))
-    return Worklist(source.path.resolve().name, names, saved, cards, None, steps, trails=had)
+    title = source.path.resolve().name
+    return Worklist(title, names, saved, cards, None, steps, trails=had, tags=_tags(given))
+
+
+def _tags(given: labels.Labels) -> list[str]:
+    return [str(tag) for tag in given.tags.tags.tolist()] if given.tags else []
 
 
 def _on_target(shown: int, wanted: int) -> str:

@@ -1,5 +1,6 @@
 """`review.html` and `audit.html`: the pages on which a person judges rows."""
 
+import functools
 import hashlib
 import json
 import re
@@ -9,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from trev_jax import spreadsheet
+from trev_jax.core.tag_sets import NO_TAGS
 from trev_jax.report import templates
 from trev_jax.report.cards import Card
 from trev_jax.report.columns import CHANCE, CORRECTED, DRAW, DROP, KEY, TRAIL
@@ -23,16 +25,22 @@ _COLUMNS |= {"chance": CHANCE}
 
 def render(worklist: Worklist, replaced: str = "") -> str:
     """The page's HTML. If it extends the `replaced` page, it finds that one's answers."""
-    blind, words = worklist.hints is None, trails.words(worklist.classes)
-    hints = [hint._asdict() for hint in worklist.hints or ()] or [{}] * len(worklist.rows)
+    blind, classes = worklist.hints is None, [] if worklist.tags else list(worklist.classes)
+    words, on_page = trails.words(classes), functools.partial(_on_page, worklist)
+    hints = [
+        hint._asdict() | {"given": on_page(hint.given), "suggested": on_page(hint.suggested)}
+        for hint in worklist.hints or ()
+    ] or [{}] * len(worklist.rows)
     details = worklist.earlier_details
-    known = [{"given": row.given, "audited": row.audited} for row in details]
+    known = [{"given": on_page(row.given), "audited": row.audited} for row in details]
     data: dict[str, Any] = {
         "key": _storage_key(worklist),
         "blind": blind,
-        "classes": list(worklist.classes),
-        "words": {_number(answer): word for answer, word in words.items()},
-        "savedWords": {_number(answer): spreadsheet.escape(word) for answer, word in words.items()},
+        "classes": classes,
+        "tags": list(worklist.tags),
+        "noTags": NO_TAGS,
+        "words": {on_page(answer): word for answer, word in words.items()},
+        "savedWords": {on_page(answer): spreadsheet.escape(word) for answer, word in words.items()},
         "header": [spreadsheet.escape(name) for name in worklist.rows],
         "columns": _COLUMNS,
         "yes": corrections.YES,
@@ -41,8 +49,8 @@ def render(worklist: Worklist, replaced: str = "") -> str:
         "version": VERSION,
         "rows": _rows(worklist, worklist.rows, worklist.cards, hints),
         "earlier": _rows(worklist, worklist.earlier, [row.card for row in details], known),
-        "flagged": list(worklist.flagged),
-        "keys": _keys(worklist.classes) if blind else [],
+        "flagged": list(worklist.flagged) if classes else [],
+        "keys": _keys(classes) if blind and classes else list("123456789"[: len(worklist.tags)]),
     }
     before = _data(replaced)
     if before and before["classes"] == data["classes"] and _drawn(before) <= _drawn(data):
@@ -57,11 +65,19 @@ def written_answers(page: str) -> dict[int, str]:
     data = _data(page)
     words = data.get("words") or {str(n): name for n, name in enumerate(data.get("classes", ()))}
     rows = [row for row in data.get("rows", ()) if row["answer"] is not None]
-    return {int(row["saved"][0]): words[str(row["answer"])] for row in rows}
+    answers = {int(row["saved"][0]): row["answer"] for row in rows}
+    return {
+        row: said if isinstance(said, str) else words[str(said)] for row, said in answers.items()
+    }
 
 
-def _number(answer: int) -> int:
-    """An answer as the page has it. Browsers have stored a drop as -1."""
+def _on_page(worklist: Worklist, answer: int) -> int | str:
+    """An answer as the page has it. Browsers have stored a drop as -1.
+
+    A set of tags goes by its name, since the page makes new ones.
+    """
+    if worklist.tags and answer >= 0:
+        return worklist.classes[answer]
     return -1 if answer == trails.DROP else answer
 
 
@@ -73,7 +89,7 @@ def _rows(
 ) -> list[dict[str, Any]]:
     rows = []
     for saved, card, known in zip(_escaped(lines), cards, more, strict=True):
-        trail = list(map(_number, worklist.trails.get(int(saved[0]), ())))
+        trail = [_on_page(worklist, said) for said in worklist.trails.get(int(saved[0]), ())]
         example = {"pictures": card.pictures, "cells": list(card.cells.items())} if card else {}
         answered = {"answer": trail[-1], "trail": trail} if trail else {"answer": None}
         rows.append({"saved": saved, **answered, **example, **known})
@@ -84,7 +100,8 @@ def _storage_key(worklist: Worklist) -> str:
     """The name under which a browser keeps the answers. An extended sample keeps its first draw."""
     blind = worklist.hints is None
     first = worklist.rows[:1].drop(columns=CORRECTED) if blind else worklist.rows
-    parts = [worklist.title, list(worklist.classes), _escaped(first), _escaped(worklist.earlier)]
+    names = list(worklist.tags or worklist.classes)
+    parts = [worklist.title, names, _escaped(first), _escaped(worklist.earlier)]
     # An answer that was changed and changed back leaves the rows as they were two rounds ago.
     changed = [] if blind else sorted(item for item in worklist.trails.items() if len(item[1]) > 2)
     identity = json.dumps([*parts, *changed])

@@ -49,11 +49,13 @@ def render(worklist: Worklist) -> bytes:
             sheet.add_image(_image(url), f"{letters[_PICTURE]}{number}")
             sheet.row_dimensions[number].height = _PICTURE_PIXELS * _POINTS_PER_PIXEL + 4
 
-    classes = book.create_sheet("Classes")
-    classes.sheet_state = "hidden"
-    for number, name in enumerate(worklist.choices, 1):
-        workbooks.fill(classes, number, [name])
-    choices = {CORRECTED: f"Classes!$A$1:$A${len(worklist.choices)}", DROP: '"yes"'}
+    choices = {DROP: '"yes"'}
+    if not worklist.tags:  # A cell's list offers one choice, and tags are typed.
+        classes = book.create_sheet("Classes")
+        classes.sheet_state = "hidden"
+        for number, name in enumerate(worklist.choices, 1):
+            workbooks.fill(classes, number, [name])
+        choices[CORRECTED] = f"Classes!$A$1:$A${len(worklist.choices)}"
     for name in choices.keys() & letters.keys():
         rule = DataValidation("list", choices[name], allow_blank=True)
         rule.add(f"{letters[name]}2:{letters[name]}{max(sheet.max_row, 2)}")

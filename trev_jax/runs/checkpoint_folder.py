@@ -36,6 +36,7 @@ def name(inputs: Any, groups: Any, trusted: Any, dataset: Dataset, setup: Setup)
         "keep": setup.keep or None,
         "confidence": said.confidence,
         "unclear": said.gold.unclear if said.gold.unclear.any() else None,
+        "tags": said.tags and said.tags.tags,
         "classless": said.gold.classless if said.gold.classless.any() else None,
     }
     if given := {key: value for key, value in added.items() if value is not None}:

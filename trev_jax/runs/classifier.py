@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from tqdm import tqdm
 
 from trev_jax.checks.centres import Novelty
-from trev_jax.core.inputs import Inputs, rows_of
+from trev_jax.core.inputs import rows_of
 from trev_jax.core.lazy import LazyRows
 from trev_jax.features.featurisers import Featuriser, Raw
 from trev_jax.files.pictures import Pictures
@@ -56,14 +56,23 @@ class Classifier:
     about: dict[str, Any] = field(default_factory=dict)
     novelty: Novelty | None = None
 
+    @property
+    def has_tags(self) -> bool:
+        """Whether the classes are tags, each with a probability and a T of its own."""
+        return self.transition.ndim == 3
+
     def predict(self, inputs: Raw, progress: bool = False) -> Prediction:
         if self.featuriser.gives_pixels and isinstance(inputs, Pictures):
             # Pixels are large, so pictures are resized a part at a time.
             ticks = _ticks(len(inputs), _PICTURES_A_TICK, progress)
-            logits = [self.predictor.logits(self.featuriser.transform(inputs[r])[0]) for r in ticks]
-            return Prediction(softmax(np.concatenate(logits).astype(float), axis=1), [], None)
+            parts = [self.predictor.logits(self.featuriser.transform(inputs[r])[0]) for r in ticks]
+            return Prediction(softmax(np.concatenate(parts).astype(float), axis=1), [], None)
         features, notes = self.featuriser.transform(inputs, progress)
-        posterior = posterior_of(self.predictor, features, self.featuriser.raw(inputs), progress)
+        posterior, raw = np.empty((len(features), len(self.classes))), self.featuriser.raw(inputs)
+        for rows in _ticks(len(features), _ROWS_A_TICK, progress):
+            part = np.asarray(features[rows]) if isinstance(features, LazyRows) else features[rows]
+            logits = np.asarray(self.predictor.logits(part, rows_of(raw, rows)), float)
+            posterior[rows] = expit(logits) if self.has_tags else softmax(logits, axis=1)
         return Prediction(posterior, notes, features)
 
     def save(self, path: Path) -> None:
@@ -85,20 +94,6 @@ class Classifier:
             **({"novelty": self.novelty.arrays()} if self.novelty else {}),
         }
         saved_model.write(path, Stored(header, arrays))
-
-
-def posterior_of(
-    predictor: Predictor, features: Inputs, raw: Any, progress: bool = False
-) -> np.ndarray:
-    """The softmax of the predictor's logits, computed a run of rows at a time."""
-    posterior = np.empty((0, 0))
-    for rows in _ticks(len(features), _ROWS_A_TICK, progress):
-        part = np.asarray(features[rows]) if isinstance(features, LazyRows) else features[rows]
-        logits = np.asarray(predictor.logits(part, rows_of(raw, rows)), float)
-        if not rows.start:
-            posterior = np.empty((len(features), logits.shape[1]))
-        posterior[rows] = softmax(logits, axis=1)
-    return posterior
 
 
 def load(path: Path, own_model: Any = None) -> Classifier:

@@ -5,10 +5,31 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from ml_collections import ConfigDict
 
+from trev_jax.files import tables
+from trev_jax.noise.issues import SUGGESTION
+from trev_jax.report.notebook import Displayed, Shown
 from trev_jax.runs import own_data
 from trev_jax.runs.config import keys, options, validation
+
+
+class Results(Displayed, dict[str, Any]):
+    """A run's results, which a notebook shows as the report, and which plot themselves."""
+
+    def _shown(self) -> Shown:
+        folder = Path(self["workdir"])
+
+        def worst(count: int) -> pd.DataFrame:
+            issues = tables.read(folder / "label_issues.csv", ["label_quality"]).frame
+            issues[SUGGESTION] = issues.get(SUGGESTION, issues["predicted_label"])
+            return issues[issues["given_label"] != ""].head(count)
+
+        matrix, page = (self["transition"], self.get("transition_interval")), folder / "report.html"
+        return Shown(
+            self["classes"], *matrix, worst, self.get("effort"), lambda: page.read_text("utf-8")
+        )
 
 
 def train_and_evaluate(
@@ -17,7 +38,7 @@ def train_and_evaluate(
     *,
     progress: bool = True,
     callback: Callable[[dict[str, Any]], object] | None = None,
-) -> dict[str, Any]:
+) -> Results:
     """Runs `config`, or resumes it, and writes the result files to `workdir`.
 
     Args:
@@ -40,9 +61,9 @@ def train_and_evaluate(
     config = options.settled(config)
     folder = Path(workdir) if workdir else None
     if config.data.name == "custom":
-        return own_data.run(config, folder, progress=progress, callback=callback)
+        return Results(own_data.run(config, folder, progress=progress, callback=callback))
 
     from trev_jax.runs import experiment  # It loads JAX, which a small table does not need.
 
     dataset = experiment.load_data(config)
-    return experiment.run(config, dataset, folder, progress=progress, callback=callback)
+    return Results(experiment.run(config, dataset, folder, progress=progress, callback=callback))

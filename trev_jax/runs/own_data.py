@@ -117,7 +117,8 @@ def _train(
     )
     names = {role: column.name for role, column in source.roles.items() if role in ("id", "label")}
     # The result files hold labels as text. The model predicts them in the data's own type.
-    model = dataclasses.replace(model, classes=data.given.classes, about=model.about | names)
+    classes = model.classes if data.given.tags else data.given.classes
+    model = dataclasses.replace(model, classes=classes, about=model.about | names)
     return findings, model
 
 
@@ -138,5 +139,5 @@ def _annotations(config: ConfigDict, data: UserData) -> Annotations:
     stated, names = data.stated, np.array(data.names)
     read = Annotations.of(stated.codes, names, stated.votes, data.stated_gold, dropped=data.dropped)
     by = data.source.column(config.data.by) if config.data.by else None
-    read = dataclasses.replace(read, unmatched=stated.unmatched)
+    read = dataclasses.replace(read, unmatched=stated.unmatched, tags=stated.tags)
     return read.with_columns(data.source.confidence(), by)

@@ -83,7 +83,10 @@ def learn(
       progress: Whether to show progress bars.
       on_features: Called once the features are made.
     """
-    network, given, finding = setup.needed_network(dataset.num_classes), dataset.inputs, Finding()
+    if tagged := bool(dataset.annotations.tags):
+        setup.tag_learner(None)  # Refuses other settings before any time is spent on features.
+    network = None if tagged else setup.needed_network(dataset.num_classes)
+    given, finding = dataset.inputs, Finding()
     prepared, notes = featuriser is not None, list[str]()
     if featuriser is None:
         featuriser, dataset, notes = _with_features(dataset, setup, network, progress)
@@ -102,8 +105,9 @@ def learn(
     if network:
         plan = replace(_plan(setup, network, workdir, folder), gold_set=gold_set, progress=progress)
         plan = _tested(plan, test_accuracy) if test_accuracy else plan
-    learner = setup.learner(plan, dataset.inputs, folder)
-    with _solving(dataset, progress) if isinstance(learner, Stack) else contextlib.nullcontext():
+    learner = setup.tag_learner(folder) if tagged else setup.learner(plan, dataset.inputs, folder)
+    solves = tagged or isinstance(learner, Stack)
+    with _solving(dataset, progress) if solves else contextlib.nullcontext():
         diagnosis = diagnose(dataset, learner, setup.recipe.noise_model)
 
     facts = {"withheld_columns": list(finding.withheld)} if finding.withheld else {}
@@ -114,6 +118,7 @@ def learn(
         history=workdir.log.lines if workdir else (),
         notes=[*notes, *finding.notes, *findings.notes],
         scores={**findings.scores, **facts},
+        searched_columns=not (prepared or tagged) and bool(withholding.names_of(given)),
     )
     if isinstance(learner, MethodLearner) and findings.transition_initial is not None:
         findings = replace(findings, slack=learner.result.slack)  # Before T was made valid.

@@ -8,7 +8,8 @@ import pandas as pd
 import scipy.linalg
 
 from trev_jax.checks import outliers
-from trev_jax.core import evidence, labels, priors
+from trev_jax.core import evidence, labels, priors, tags
+from trev_jax.core.tag_sets import TagSets
 from trev_jax.files import embedded, probabilities, source, tables, votes, writing
 from trev_jax.noise import accuracy, crowd
 from trev_jax.report import columns
@@ -44,8 +45,12 @@ def write(
     frame = pd.DataFrame({"index": np.arange(len(examples))})
     if "id" in examples.roles:
         frame[columns.carried_name(examples.roles["id"])] = examples.roles["id"]
-    frame["predicted_label"] = model.classes[posterior.argmax(axis=1)]
-    frame["confidence"] = posterior.max(axis=1)
+    if model.has_tags:
+        frame["predicted_label"] = TagSets.of(model.classes).named(posterior > 0.5)
+        frame["confidence"] = np.maximum(posterior, 1 - posterior).prod(axis=1)
+    else:
+        frame["predicted_label"] = model.classes[posterior.argmax(axis=1)]
+        frame["confidence"] = posterior.max(axis=1)
     if model.novelty:
         frame[outliers.SCORE] = model.novelty.scores(features)
         frame[outliers.FLAG] = frame[outliers.SCORE] > 0.5
@@ -75,6 +80,8 @@ def _for_model(
 def evaluate(saved: Path, files: Files, network: str | None, progress: bool) -> accuracy.Score:
     """Scores a saved model on the noisy labels of test data, and on any audit of them."""
     model, path, layout = classifier.load(saved, network), files.data, files.layout
+    if model.has_tags or layout.tags:
+        raise tags.refuse("trev evaluate")
     if not (path.is_dir() or layout.votes or layout.vote_columns or layout.item):
         layout = dataclasses.replace(layout, label=layout.label or model.about.get("label") or "")
     examples = _for_model(votes.read(path, layout, progress, to_learn=False), model, progress)

@@ -13,7 +13,7 @@ import pandas as pd
 from ml_collections import ConfigDict
 
 from trev_jax import methods, spreadsheet
-from trev_jax.core import labels
+from trev_jax.core import labels, tags
 from trev_jax.files.source import Layout
 from trev_jax.review import (
     answers,
@@ -33,7 +33,7 @@ from trev_jax.util import storage
 
 # The config keys that a command takes as flags, and the names of those.
 _LAYOUT = ("label", "id", "classes", "unlabelled", "encoding", "separator", "annotator", "item")
-_EXPORT_FLAGS = {f"data.{key}": key for key in (*_LAYOUT, "votes", "vote_columns", "keep")}
+_EXPORT_FLAGS = {f"data.{key}": key for key in (*_LAYOUT, "votes", "vote_columns", "keep", "tags")}
 _RUN_FLAGS = {f"data.{key}": key for key in (*keys.OWN_DATA, "image_size") if key != "path"}
 _RUN_FLAGS |= {"model.name": "model", "method": "method", "reading": "reading", "seed": "seed"}
 
@@ -109,6 +109,8 @@ def write_tasks(folder: Path, audits: Sequence[Path], out: Path | None) -> list[
     if taken := [path for path in (out, layout) if path.exists()]:
         raise ValueError(f"{taken[0]} exists, and is never overwritten. Choose a new name.")
     config = workdir.own_config(folder)
+    if config.data.tags:
+        raise tags.refuse("Label Studio")
     if audits:
         source, given = user_data.labelled(files_of(config))
         files = audit_reading.read(audits, source, given)
@@ -209,4 +211,4 @@ def _takes_answers(config: ConfigDict) -> bool:
 
 def _has_absent_class(data: UserData) -> bool:
     present = len(pd.unique(data.stated.codes[data.stated.codes >= 0]))
-    return data.probabilities is not None and present < len(data.names)
+    return data.probabilities is not None and not data.given.tags and present < len(data.names)

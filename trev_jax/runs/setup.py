@@ -12,6 +12,8 @@ from ml_collections import ConfigDict
 from trev_jax import methods, models
 from trev_jax.auto import stacking
 from trev_jax.auto.method_learner import MethodLearner
+from trev_jax.auto.tag_stack import TagStack
+from trev_jax.core import tags
 from trev_jax.core.inputs import Inputs
 from trev_jax.core.lazy import LazyRows
 from trev_jax.core.learner import Learner
@@ -23,6 +25,9 @@ from trev_jax.training.plan import TrainingPlan
 
 if TYPE_CHECKING:
     from trev_jax.models.network import Network
+
+# The models that take several tags a row.
+TAG_MODELS = ("auto", "linear")
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,22 @@ class Setup:
         if is_auto and model == "auto" and plain and self.preparation == Pipeline():
             return None
         return self.network(num_classes)
+
+    def tag_learner(self, folder: Path | None) -> Learner:
+        """The learner of several tags a row. Refuses the settings that only classes have."""
+        model, recipe = self.architecture["name"], self.recipe
+        unfit = {
+            f"The method {self.method}": self.method != "auto",
+            "A model other than auto or linear": model not in TAG_MODELS,
+            "Augmentation or normalisation": self.preparation != Pipeline(),
+            "The setting reading": recipe.reading != "auto",
+            "The setting prior": recipe.prior != "auto",
+            "The setting zeros": recipe.zeros is not None,
+            "The setting revisions": bool(recipe.revisions),
+        }
+        for what in (what for what, is_set in unfit.items() if is_set):
+            raise tags.refuse(what)
+        return TagStack(self.seed, model == "linear", folder)
 
     def uses_solver(self, network: Network | None) -> bool:
         """Whether the full-batch linear solver does the learning."""

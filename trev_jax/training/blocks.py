@@ -45,12 +45,23 @@ def gradient(
     likelihood = xp.where(soft, 1, on_target + 1e-30)
     losses = xp.log(total / likelihood) - on_target * soft
     by_logits = odds * (counts / total) - xp.where(soft, 1, odds) * targets * (counts / likelihood)
+    return _summed(losses * counts, by_logits, weights, inputs)
+
+
+def tag_gradient(
+    xp: Any, weights: Any, biases: Any, inputs: Any, targets: Any, counts: Any, soft: bool
+) -> tuple[Any, Any, Any]:
+    """The same for tags: the cross-entropy of each tag by itself. The targets are always soft."""
+    scores = logits(weights, biases, inputs)
+    odds = xp.exp(xp.maximum(-xp.abs(scores), -40))
+    losses = xp.log(1 + odds) + xp.maximum(scores, 0) - scores * targets
+    by_logits = (xp.where(scores > 0, 1, odds) / (1 + odds) - targets) * counts
+    return _summed(losses * counts, by_logits, weights, inputs)
+
+
+def _summed(losses: Any, by_logits: Any, weights: Any, inputs: Any) -> tuple[Any, Any, Any]:
     by_weights = (inputs @ by_logits.reshape(-1, by_logits.shape[-1]).T).T
-    return (
-        (losses * counts).sum(),
-        by_weights.reshape(weights.shape),
-        by_logits.sum(-1, keepdims=True),
-    )
+    return losses.sum(), by_weights.reshape(weights.shape), by_logits.sum(-1, keepdims=True)
 
 
 class Backend(NamedTuple):
@@ -59,7 +70,7 @@ class Backend(NamedTuple):
     Attributes:
       workers: For each, a function that puts arrays on its device. None if it is another process's.
       logits: The function above.
-      gradient: The one above, without `xp`.
+      gradient: One of the two above, without `xp`.
       total: Sums a float64 array over the processes.
       memory: The bytes of examples that this process may hold.
     """
@@ -75,7 +86,7 @@ def cpu_workers() -> int:
     return min(threads.cores(), _MOST_WORKERS)
 
 
-def host() -> Backend:
+def host(tags: bool = False) -> Backend:
     """NumPy and SciPy, which need no compiling and take sparse blocks."""
     workers = [lambda arrays: arrays] * cpu_workers()
-    return Backend(workers, logits, functools.partial(gradient, np))
+    return Backend(workers, logits, functools.partial(tag_gradient if tags else gradient, np))

@@ -49,6 +49,7 @@ class Features:
       inputs: (examples, features), as an array, `LazyRows` or a sparse matrix.
       fold: The fold of each example.
       classes: The number of classes.
+      tags: Whether they are tags, each with a logistic loss of its own.
 
     Attributes:
       coordinates: The coordinates that the weights refer to. Each class's last weight is its bias.
@@ -56,8 +57,8 @@ class Features:
       large: Whether a solve takes long.
     """
 
-    def __init__(self, inputs: Any, fold: np.ndarray, classes: int) -> None:
-        self.coordinates, self._fold = coordinates.of(inputs), fold
+    def __init__(self, inputs: Any, fold: np.ndarray, classes: int, tags: bool = False) -> None:
+        self.coordinates, self._fold, self._tags = coordinates.of(inputs), fold, tags
         width, sparse = len(self.coordinates.scatter), self.coordinates.sparse
         self.large = len(fold) * max(width, classes) > _MOST_ON_HOST
         self._padded = self.large and not sparse
@@ -70,10 +71,10 @@ class Features:
         if self._padded:
             from trev_jax.training import sharded
 
-            self._backend = sharded.backend()
+            self._backend = sharded.backend(tags)
             size += -size % blocks.TILE if most > blocks.TILE else 0
         else:
-            self._backend = blocks.host()
+            self._backend = blocks.host(tags)
         self.digest = self.coordinates.digest()
         summed, processes = self._backend.total(np.array([self.digest, 1.0]))
         if summed != self.digest * processes:
@@ -149,7 +150,11 @@ class Features:
         scatter, count = self.coordinates.scatter, len(targets)
         penalties = np.append(np.full(len(scatter), penalty), 0.01).astype(np.float32)
         # The preconditioner: roughly the root of the inverse Hessian, which is diagonal here.
-        scale = (0.1 / weights.shape[1] * np.append(scatter, count) + penalties) ** -0.5
+        curvature: Any = 0.1 / weights.shape[1]
+        if self._tags:
+            shares = targets.mean(0)[:, None]
+            curvature = 0.4 * shares * (1 - shares) + 1 / count
+        scale = (curvature * np.append(scatter, count) + penalties) ** -0.5
         # L-BFGS's first step has length 1, which this makes a sensible one.
         scale = (scale * count**0.5 / 5).astype(np.float32)
         terms = np.array([len(models) for models in models_by_fold])[self._fold].sum()

@@ -30,6 +30,12 @@ def _gradient(weights: jax.Array, biases: jax.Array, *block: Any) -> tuple:
         return losses.sum(), *gradients
 
 
+@jax.jit
+def _tag_gradient(*arrays: Any) -> tuple:
+    with jax.default_matmul_precision("highest"):
+        return blocks.tag_gradient(jnp, *arrays)
+
+
 def _by_tiles(weights: jax.Array, biases: jax.Array, *block: Any) -> tuple:
     """One model's gradient, from so few examples at a time that their logits stay in the cache."""
     *arrays, soft = block
@@ -51,7 +57,7 @@ def _by_tiles(weights: jax.Array, biases: jax.Array, *block: Any) -> tuple:
     return loss, by_weights.T, by_biases
 
 
-def backend() -> blocks.Backend:
+def backend(tags: bool = False) -> blocks.Backend:
     """One worker a device. A CPU gets one a core, since XLA splits a block badly between cores."""
     local, cpu = jax.local_devices(), jax.default_backend() == "cpu"
     # Every process must count the same workers, whatever its cores.
@@ -62,7 +68,7 @@ def backend() -> blocks.Backend:
     ]
     memory = (local[0].memory_stats() or {}).get("bytes_limit", 0)
     room = len(local) * memory / 2 or _CPU_ROOM
-    return blocks.Backend(workers, _logits, _gradient, _total, room)
+    return blocks.Backend(workers, _logits, _tag_gradient if tags else _gradient, _total, room)
 
 
 def _total(array: np.ndarray) -> np.ndarray:

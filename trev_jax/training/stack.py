@@ -1,5 +1,6 @@
 """The stacked predictor of `model="auto"`: a weighted sum of the logits of a few learners."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -53,14 +54,32 @@ class ForestPart(NamedTuple):
         return {"forest": _to_stored(self.forest), "floor": self.floor}
 
 
-Part = LinearPart | ForestPart
+class OddsForestPart(NamedTuple):
+    """A forest of tags, and what is added to both sides of each tag's odds."""
+
+    forest: Forest
+    floor: np.ndarray
+
+    @staticmethod
+    def log_odds(shares: np.ndarray, floor: np.ndarray) -> np.ndarray:
+        return np.log((shares + floor) / ((1 - shares).clip(0) + floor))
+
+    def logits(self, inputs: np.ndarray, texts: Any) -> np.ndarray:
+        shares = self.forest.probabilities(inputs, len(self.floor) + 1)[:, :-1]
+        return self.log_odds(shares, self.floor)
+
+    def arrays(self) -> dict[str, Any]:
+        return {"forest": _to_stored(self.forest), "odds_floor": self.floor}
+
+
+Part = LinearPart | ForestPart | OddsForestPart
 
 
 @dataclass(frozen=True)
 class StackPredictor:
     """Each learner's trained part and its stacking weight, by the learner's name."""
 
-    parts: dict[str, Part]
+    parts: Mapping[str, Part]
     shares: dict[str, float]
     kind: ClassVar[str] = "blend"  # Its name in a saved model.
     model: ClassVar[str] = "auto"
@@ -82,6 +101,9 @@ class StackPredictor:
             if name in _STORED_BASES:
                 basis = _from_stored(_STORED_BASES[name], arrays.get("basis", {}))
                 parts[name] = LinearPart(basis, arrays["kernel"], arrays["bias"])
+            elif "odds_floor" in arrays:
+                forest = _from_stored(Forest, arrays["forest"])
+                parts[name] = OddsForestPart(forest, arrays["odds_floor"])
             else:
                 parts[name] = ForestPart(_from_stored(Forest, arrays["forest"]), arrays["floor"])
         return cls(parts, stored.header["shares"])

@@ -18,6 +18,12 @@ _UNKNOWN_LENGTH = "{desc}: step {n}, {elapsed}"
 _open_bar: ContextVar[tqdm | None] = ContextVar("bar", default=None)
 
 
+def in_notebook() -> bool:
+    """Whether this process is the kernel of Jupyter, Colab or their like."""
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
+
+
 def track(
     items: Iterable[Any] | None,
     work: str,
@@ -37,7 +43,7 @@ def track(
         disable=not shown,
         bar_format=_KNOWN_LENGTH if total else _UNKNOWN_LENGTH,
         miniters=1,
-        mininterval=0.1 if shown and sys.stderr.isatty() else 5,
+        mininterval=0.1 if shown and (sys.stderr.isatty() or in_notebook()) else 5,
     )
 
 

@@ -7,28 +7,29 @@ from trev_jax.files import tables
 from trev_jax.files.source import Source
 from trev_jax.review.answers import Decisions
 from trev_jax.review.export import conversion, folder, npz, parquet, text
-from trev_jax.review.export.edit import Edit
+from trev_jax.review.export.edit import Edit, of_tags
 
 
 def write(source: Source, given: Labels, decided: Decisions, out: Path) -> int:
     """Writes the data as `decided` to `out`, and returns how many labels it changed."""
     if out.exists():
         raise ValueError(f"{out} exists, and is never overwritten. Choose a new name.")
-    edit, table, kind = Edit.of(source, given, decided), source.content, tables.kind(source.path)
+    edits = of_tags(source, given, decided) if given.tags else [Edit.of(source, given, decided)]
+    table, kind = source.content, tables.kind(source.path)
     if source.path.is_dir():
-        folder.write(source, edit, out)
+        folder.write(source, edits[0], out)
     elif not isinstance(table, tables.Table):
-        npz.write(source.path, table, edit, out)
+        npz.write(source.path, table, edits[0], out)
     elif source.item_rows is not None or tables.kind(out) != kind:
-        conversion.write(table, edit, out, source.item_rows)
+        conversion.write(table, edits, out, source.item_rows)
     elif kind == ".parquet":
-        parquet.write(table, edit, out)
+        parquet.write(table, edits, out)
     elif kind == ".xlsx":
         from trev_jax.review.export import xlsx  # openpyxl is slow to load.
 
-        xlsx.write(table, edit, out)
+        xlsx.write(table, edits, out)
     elif kind == ".jsonl":
-        text.write_json_lines(table, edit, out)
+        text.write_json_lines(table, edits, out)
     else:
-        text.write_delimited(table, edit, out)
-    return edit.changed
+        text.write_delimited(table, edits, out)
+    return edits[0].changed

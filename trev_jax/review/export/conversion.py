@@ -1,5 +1,6 @@
 """Exporting to another format. The file is read again, since reading to learn tidies values."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from trev_jax.files.values import Column
 from trev_jax.review.export.edit import Edit
 
 
-def write(table: tables.Table, edit: Edit, out: Path, item_rows: np.ndarray | None) -> None:
+def write(
+    table: tables.Table, edits: Sequence[Edit], out: Path, item_rows: np.ndarray | None
+) -> None:
     """Writes the edited table. With `item_rows`, it has a row for each item of a file of votes."""
     columns = _read(table)
     if item_rows is not None:
@@ -27,18 +30,19 @@ def write(table: tables.Table, edit: Edit, out: Path, item_rows: np.ndarray | No
             for name, cells in columns.items()
         }
 
-    labels: list[Any] = [None] * len(edit.kept)
-    if edit.class_names:
-        labels = parquet.named(table.frame[edit.column], edit.class_names).tolist()
-    elif edit.column in columns:
-        labels = values.of_column(columns[edit.column])
-    old = {label: labels[row] for label, row in edit.template_rows.items()}
-    for row, label in edit.labels.items():
-        new = spreadsheet.escape(values.to_text(label)) if verbatim else old.get(label, label)
-        labels[row] = new
-    columns[edit.column] = _objects(labels)
+    for edit in edits:
+        labels: list[Any] = [None] * len(edit.kept)
+        if edit.class_names:
+            labels = parquet.named(table.frame[edit.column], edit.class_names).tolist()
+        elif edit.column in columns:
+            labels = values.of_column(columns[edit.column])
+        old = {label: labels[row] for label, row in edit.template_rows.items()}
+        for row, label in edit.labels.items():
+            new = spreadsheet.escape(values.to_text(label)) if verbatim else old.get(label, label)
+            labels[row] = new
+        columns[edit.column] = _objects(labels)
 
-    kept = np.flatnonzero(edit.kept)
+    kept = np.flatnonzero(edits[0].kept)
     columns = {name: values.take(column, kept) for name, column in columns.items()}
     for name, column in columns.items():
         _refuse_losses(name, column, out)

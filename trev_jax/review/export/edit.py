@@ -11,14 +11,14 @@ import pandas as pd
 
 from trev_jax.core import labels
 from trev_jax.core.labels import Labels
-from trev_jax.files import arrays, parquet
+from trev_jax.files import arrays, parquet, tag_cells
 from trev_jax.files.source import Source
 from trev_jax.review.answers import Decisions
 
 
 @dataclass(frozen=True)
 class Edit:
-    """What differs in the copy. Rows count from 0, as the table's do.
+    """What differs in one column of the copy. Rows count from 0, as the table's do.
 
     Attributes:
       column: The name of the labels' column. It is added if the file lacks it.
@@ -27,6 +27,8 @@ class Edit:
       kept: The mask of the rows that stay.
       class_names: If the labels are names and the file stores numbers, the name of each number.
       changed: How many labels differ from the file's, or if it had none from the majority vote.
+
+    The edits of one copy all have the same `kept` and `changed`.
     """
 
     column: str
@@ -48,6 +50,33 @@ class Edit:
         changed = len(rows) if (old >= 0).any() else int(((final != given.codes) & kept).sum())
         new = {row: classes[final[row]] for row in rows}
         return cls(name, new, template_rows, kept, class_names, changed)
+
+
+def of_tags(source: Source, given: Labels, decided: Decisions) -> list[Edit]:
+    """An edit for each column of tags."""
+    assert given.tags and source.table
+    frame, kept = source.table.frame[list(source.tag_columns)], ~decided.dropped
+    rows = np.flatnonzero((decided.classes >= 0) & (decided.classes != given.codes) & kept)
+    new, old = given.tags.matrix(decided.classes[rows]), given.tags.matrix(given.codes[rows])
+    if frame.shape[1] == 1:
+        cell, tags = tag_cells.writer(frame.iloc[:, 0]), given.tags.tags
+        cells = {row: cell(tags[has].tolist()) for row, has in zip(rows.tolist(), new, strict=True)}
+        return [Edit(frame.columns[0], cells, {}, kept, (), len(rows))]
+    edits, said = [], tag_cells.marks(frame, source.unlabelled)
+    for place, name in enumerate(frame):
+        spelled, templates = [], dict[Any, int]()
+        for mark in (0, 1):
+            # A column that lacks a yes or a no takes another's. Without any no, it is empty.
+            found = np.argwhere(said == (mark if (said == mark).any() else -1))
+            row, column = found[np.argmax(found[:, 1] == place)].tolist()
+            cell = frame.iloc[[row], column].tolist()[0]
+            spelled.append(None if pd.isna(cell) else cell)
+            templates |= {spelled[-1]: row} if column == place and said[row, place] >= 0 else {}
+        differs = (new[:, place] != old[:, place]) | (given.codes[rows] < 0)
+        pairs = zip(rows[differs].tolist(), new[differs, place].tolist(), strict=True)
+        cells = {row: spelled[has] for row, has in pairs}
+        edits.append(Edit(name, cells, templates, kept, (), len(rows)))
+    return edits
 
 
 def _old_column(source: Source, name: str, classes: np.ndarray) -> tuple[pd.Series, Sequence[str]]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,20 +21,20 @@ _ROWS_A_GROUP = 1 << 15
 _CODECS = {"UNCOMPRESSED": "NONE"}
 
 
-def write(table: tables.Table, edit: Edit, out: Path) -> None:
+def write(table: tables.Table, edits: Sequence[Edit], out: Path) -> None:
     """Writes the edited copy of a Parquet file."""
-    edit = _numbered(edit) if edit.class_names else edit
     with parquet.opened(table.path) as file:
-        schema, meta, start = file.schema_arrow, file.metadata, 0
-        old = file.read([edit.column]).column(0) if edit.column in schema.names else None
-        if old is not None and old.null_count < len(old):
-            new = {edit.column: _relabelled(old, edit)}
-        else:
-            new = {edit.column: values.to_arrow(list(map(edit.labels.get, range(meta.num_rows))))}
+        schema, meta, start, new = file.schema_arrow, file.metadata, 0, {}
+        for edit in (_numbered(edit) if edit.class_names else edit for edit in edits):
+            old = file.read([edit.column]).column(0) if edit.column in schema.names else None
+            if old is not None and (old.null_count < len(old) or not edit.labels):
+                new[edit.column] = _relabelled(old, edit)
+                continue
+            new[edit.column] = values.to_arrow(list(map(edit.labels.get, range(meta.num_rows))))
             if old is not None:  # An empty column has whatever type its writer gave it.
                 place = schema.get_field_index(edit.column)
                 schema = schema.set(place, schema.field(place).with_type(new[edit.column].type))
-        if not edit.kept.all():
+        if not edits[0].kept.all():
             schema, index = _with_stored_index(schema, table.frame)
             new |= index
         for name in [name for name in new if name not in schema.names]:
@@ -51,7 +52,7 @@ def write(table: tables.Table, edit: Edit, out: Path) -> None:
                         new[name][rows] if name in new else batch.column(place)
                         for place, name in enumerate(schema.names)
                     ]
-                    kept = np.flatnonzero(edit.kept[rows])
+                    kept = np.flatnonzero(edits[0].kept[rows])
                     writer.write(pa.table([values.take(c, kept) for c in columns], schema=schema))
             known = {b"ARROW:schema", *(schema.metadata or ())}
             rest = {key: value for key, value in (meta.metadata or {}).items() if key not in known}

@@ -3,8 +3,11 @@
 import csv
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from trev_jax import spreadsheet
 from trev_jax.files import delimited, tables, values, writing
@@ -15,17 +18,25 @@ _JSON = json.JSONDecoder()
 _PUNCTUATION = re.compile(r"\s*[{:,]\s*")
 
 
-def write_delimited(table: tables.Table, edit: Edit, out: Path) -> None:
+def write_delimited(table: tables.Table, edits: Sequence[Edit], out: Path) -> None:
     """Writes the edited copy of a CSV or TSV file."""
-    _write(out, table, _records(table, edit))
+    _write(out, table, _records(table, edits))
 
 
-def write_json_lines(table: tables.Table, edit: Edit, out: Path) -> None:
+def write_json_lines(table: tables.Table, edits: Sequence[Edit], out: Path) -> None:
     """Writes the edited copy of a JSON Lines file."""
     assert table.lines is not None
     with delimited.open_text(table.path, table.encoding, newline="") as file:
         lines = list(file)
-    places, spelled = table.lines - 1, {}
+    for edit in edits:
+        _relabel(lines, table.lines - 1, edit)
+    for place in table.lines[~edits[0].kept] - 1:
+        lines[place] = ""
+    _write(out, table, lines)
+
+
+def _relabel(lines: list[str], places: np.ndarray, edit: Edit) -> None:
+    spelled = {}
     for label, row in edit.template_rows.items():
         spelled[label] = lines[places[row]][_members(lines[places[row]])[edit.column]]
     for row, label in edit.labels.items():
@@ -35,9 +46,6 @@ def write_json_lines(table: tables.Table, edit: Edit, out: Path) -> None:
             end = max(member.stop for member in members.values())
             old, new = slice(end, end), f", {values.to_json(edit.column)}: {new}"
         lines[places[row]] = line[: old.start] + new + line[old.stop :]
-    for place in places[~edit.kept]:
-        lines[place] = ""
-    _write(out, table, lines)
 
 
 def _members(line: str) -> dict[str, slice]:
@@ -52,20 +60,27 @@ def _members(line: str) -> dict[str, slice]:
     return members
 
 
-def _records(table: tables.Table, edit: Edit) -> Iterator[str]:
+def _records(table: tables.Table, edits: Sequence[Edit]) -> Iterator[str]:
     assert table.lines is not None and table.dialect
-    dialect, added, place = table.dialect, edit.column not in table.frame, table.column(edit.column)
-    labels = {int(table.lines[row]): label for row, label in edit.labels.items()}
-    if added:
-        labels = dict.fromkeys(table.lines.tolist(), "") | labels | {table.header_line: edit.column}
-    dropped, padding = set(table.lines[~edit.kept].tolist()), ""
+    dialect, changes = table.dialect, defaultdict(list)
+    for edit in edits:
+        added, place = edit.column not in table.frame, table.column(edit.column)
+        labels = {int(table.lines[row]): label for row, label in edit.labels.items()}
+        if added:
+            labels = dict.fromkeys(table.lines.tolist(), "") | labels
+            labels[table.header_line] = edit.column
+        for line, label in labels.items():
+            changes[line].append((place, added, label))
+    dropped, padding = set(table.lines[~edits[0].kept].tolist()), ""
     for line, record, end in delimited.records(table.path, table.encoding, dialect):
         if line == table.header_line:
-            padding = delimited.padding(delimited.split(record, dialect)) if place else ""
-        if line in labels:
+            padding = delimited.padding(delimited.split(record, dialect))
+        if line in changes:
             cells = delimited.split(record, dialect)
-            quoted = not added and cells[place].lstrip(" ").startswith('"')
-            cells[place : place + (not added)] = [padding + _cell(labels[line], dialect, quoted)]
+            for place, added, label in changes[line]:
+                quoted = not added and cells[place].lstrip(" ").startswith('"')
+                cell = (padding if place else "") + _cell(label, dialect, quoted)
+                cells[place : place + (not added)] = [cell]
             record = dialect.delimiter.join(cells)
         if line not in dropped:
             yield record + end

@@ -3,6 +3,7 @@
 import copy
 import re
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
@@ -21,17 +22,18 @@ _ATTACHED = ("comments", "threadedComment", "vmlDrawing", "drawing", "table")
 _BEFORE_CALCULATION = ("sheets", "functionGroups", "externalReferences", "definedNames")
 
 
-def write(table: tables.Table, edit: Edit, out: Path) -> None:
+def write(table: tables.Table, edits: Sequence[Edit], out: Path) -> None:
     """Writes the edited copy of an `.xlsx`."""
     assert table.lines is not None
     try:
         with zipfile.ZipFile(table.path) as archive:
             package = Package(archive)
             sheet = _Sheet(package.tree(package.sheets()[table.sheet]))
-            _relabel(sheet, table, edit)
-            if not edit.kept.all():
-                _delete(package, sheet, Deletion(table.sheet, table.lines[~edit.kept].tolist()))
-            if edit.labels or not edit.kept.all():
+            for edit in edits:
+                _relabel(sheet, table, edit)
+            if dropped := table.lines[~edits[0].kept].tolist():
+                _delete(package, sheet, Deletion(table.sheet, dropped))
+            if dropped or any(edit.labels for edit in edits):
                 _recalculate(package, table.sheet)
             package.write(out)
     except ValueError as error:

@@ -17,7 +17,7 @@ from trev_jax import methods
 from trev_jax.methods import Recipe
 from trev_jax.runs.config import arguments
 
-_LISTS = ("ignore", "text", "categorical", "keep", "classes", "vote_columns", "unlabelled")
+_LISTS = ("ignore", "text", "categorical", "keep", "classes", "vote_columns", "unlabelled", "tags")
 # The keys of `data` for a user's own files. See docs/commands.md.
 OWN_DATA = {
     **dict.fromkeys(
