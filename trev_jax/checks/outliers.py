@@ -25,7 +25,7 @@ COLUMNS = SCORE, FLAG = "outlier_score", "is_outlier"
 # The model is fitted on a sample: this many rows, more for many classes, up to this many values.
 _LEAST_ROWS, _SAMPLE, _SAMPLE_A_CLASS, _MOST_VALUES = 50, 5000, 20, 20_000_000
 # A row's neighbours are sought among so many rows, unless its log-odds stay below this in any case.
-_REFERENCES, _HOPELESS = 2000, -3.0
+_REFERENCES, _HOPELESS = 2000, -1.0
 
 
 def check(inspection: Inspection) -> Finding:
@@ -131,8 +131,9 @@ def _scores(
         surprise = np.log(chances[:, 0] / (_floored(chances) @ mixture))
         return constant + (far - usual) / spread @ slopes + surprise
 
-    def of_run(rows: np.ndarray) -> np.ndarray:
-        part, given = np.asarray(points[rows], np.float32), labels[rows]
+    def of_run(run: slice) -> np.ndarray:
+        rows, given = np.arange(run.start, run.stop), labels[run]
+        part = np.asarray(points[run], np.float32)
         squares, far = model.measure(part)
         chances = np.c_[labeller.by_centres(squares, given), np.zeros(len(rows))]
         chances[given < 0] = 1
@@ -142,11 +143,11 @@ def _scores(
         chances[doubtful, -1] = labeller.by_neighbours(*near)
         return log_odds(far, chances)
 
-    odds, others = np.empty(len(labels)), np.delete(np.arange(len(labels)), sample)
+    odds = np.empty(len(labels))
+    if len(sample) < len(labels):
+        runs = list(lazy.runs(len(labels), max(values.shape[1], 256), 1 << 19))
+        odds = np.concatenate(list(threads.each(of_run, runs)))
     odds[sample] = log_odds(distances, chances)
-    runs = [others[run] for run in lazy.runs(len(others), max(values.shape[1], 256), 1 << 20)]
-    for rows, part in zip(runs, threads.each(of_run, runs), strict=True):
-        odds[rows] = part
     return np.where(_has_class(annotations, odds > 0), np.minimum(expit(odds), 0.5), expit(odds))
 
 
