@@ -2,6 +2,7 @@
 
 `format1_default` is the workdir of `trev fit table.csv` when the default model was `linear`. The
 models in `format2` and `format3` hold every learner, each made very small, and share one encoder.
+`format3_tags` holds a model of tags with a forest, and what it gave for some rows.
 `format2_solve` holds one checkpoint of the linear solver. `format2_checkpoints` holds the
 `checkpoints=` of a fit that was stopped two epochs before its end, its data, and the posterior of
 an unbroken fit. In `format2_pickles`, other libraries' objects were written as `portable.py` says.
@@ -190,3 +191,11 @@ def test_a_workdir_of_the_old_default_opens_with_the_linear_model(tmp_path, monk
     with pytest.raises(SystemExit):
         cli.main([*command, "--workdir", str(workdir)])
     assert "model.name was 'linear'" in capsys.readouterr().err
+
+
+def test_a_model_of_tags_predicts_and_marks_outliers_as_it_did():
+    folder = STORED.with_name("format3_tags")
+    model, then = TRevisionClassifier.load(folder), np.load(folder / "predictions.npz")
+    assert model.classes_.tolist() == ["crossed", "wide", "high"] and "forest" in model.learners_
+    np.testing.assert_allclose(model.predict_proba(then["X"]), then["posterior"], atol=1e-4)
+    np.testing.assert_allclose(model.outlier_score(then["X"]), then["outlier_score"], atol=1e-4)

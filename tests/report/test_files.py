@@ -38,6 +38,13 @@ def test_results_json(tmp_path):
     results = write_results(findings, tmp_path)
     assert results == json.loads((tmp_path / "results.json").read_bytes())
     assert results.pop("class_shares").keys() == {"07", "=dog"}
+    assert results.pop("health") == {
+        "wrong_labels": {"count": 2, "examples": [3, 2]},
+        "no_class": {"count": None, "examples": []},
+        "copies": {"count": None, "examples": []},
+        "leaking_columns": {"count": None, "examples": []},
+        "thin_classes": {"count": 2, "examples": ["07", "=dog"]},
+    }
     assert results == {
         "format_version": 1,
         "title": "pets",

@@ -223,6 +223,7 @@ def test_no_class_is_a_variable_to_label_studio():
     choices = list(ElementTree.fromstring(layout).iter("Choice"))
     assert [choice.get("alias", choice.get("value")) for choice in choices] == [
         *classes,
+        "none of these",
         "can't tell",
     ]
     assert not any("$" in choice.get("value") for choice in choices)

@@ -105,7 +105,7 @@ def test_wide_rows_and_long_classes_can_be_read_on_a_phone(tab, blind):
     assert tab.evaluate("$('example').scrollHeight <= $('example').clientHeight")
     tab.click("#whole")
     tab.click("#all-classes")
-    assert tab.locator("#matches button").count() == 249
+    assert tab.locator("#matches button").count() == 250
     look(tab, f"phone_classes_{blind}")
     assert tab.evaluate("document.documentElement.scrollWidth") <= 360
     tab.get_by_text("size 247 for").click()

@@ -81,7 +81,7 @@ def test_unclear_rows_are_kept_by_every_list_and_keep_their_labels(capsys):
         assert where(read([kept]).gold.unclear) == {index[0]}
     book = openpyxl.load_workbook("one/audit.xlsx")
     (rule,) = book.active.data_validations.dataValidation
-    assert rule.formula1.endswith("$4") and book["Classes"]["A4"].value == "can't tell"
+    assert rule.formula1.endswith("$5") and book["Classes"]["A5"].value == "can't tell"
 
     flagged = next(row for row in range(12) if row not in index)
     write("c.csv", (flagged, "can't tell"))

@@ -261,6 +261,7 @@ def test_label_studio_there_and_back(data, capsys):
     )
     assert [element.get("value") for element in layout.iter("Choice")] == [
         *NAMES,
+        "none of these",
         "can't tell",
         "drop",
     ]

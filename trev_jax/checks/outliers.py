@@ -6,7 +6,7 @@ noise. So the labels themselves say how far is too far. See docs/outliers.md.
 """
 
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.optimize import minimize
@@ -18,6 +18,7 @@ from trev_jax.checks.inspection import Finding, Inspection
 from trev_jax.core import lazy, tuned
 from trev_jax.core.annotations import Annotations
 from trev_jax.core.dataset import Dataset
+from trev_jax.core.labels import RARE
 from trev_jax.noise import likelihood
 from trev_jax.util import threads
 
@@ -26,6 +27,7 @@ COLUMNS = SCORE, FLAG = "outlier_score", "is_outlier"
 _LEAST_ROWS, _SAMPLE, _SAMPLE_A_CLASS, _MOST_VALUES = 50, 5000, 20, 20_000_000
 # A row's neighbours are sought among so many rows, unless its log-odds stay below this in any case.
 _REFERENCES, _HOPELESS = 2000, -1.0
+_FOLDS = 4
 
 
 def check(inspection: Inspection) -> Finding:
@@ -72,83 +74,125 @@ def settled(finding: Finding, annotations: Annotations) -> Finding:
     return replace(finding, notes=notes, columns=columns)
 
 
-class _Labeller(NamedTuple):
-    """Ways to predict the label of a row that has a class.
+class _Classes(NamedTuple):
+    """What some rows show of the classes. It judges only other rows, since its own would lie near.
 
     Attributes:
-      shares: Each label's share of the rows.
+      centres: Those of the classes that the rows have.
+      numbers: For each class, and last for "no label", the number of its centre or -1.
+      shares: Each centre's share of the labels.
       margin: The usual gap between the squared distances to the nearest centre and the next.
-      rows: The rows that may be neighbours.
-      references: Their whitened features.
-      labels: Their labels.
+      references: The whitened features of the rows that may be neighbours.
+      labels: The numbers of their centres.
     """
 
+    centres: Centres
+    numbers: np.ndarray
     shares: np.ndarray
     margin: float
-    rows: np.ndarray
     references: np.ndarray
     labels: np.ndarray
 
-    def by_centres(self, squares: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """Each label's chance at random, and then by the centres at some temperatures."""
-        gaps = np.asfortranarray(squares - squares.min(1, keepdims=True)) / np.float32(self.margin)
-        priors, at = np.log(self.shares, dtype=np.float32), (np.arange(len(labels)), labels)
-        each = [likelihood.softmax(priors - np.float32(s) * gaps)[at] for s in tuned.CENTRE_SLOPES]
-        return np.column_stack([self.shares[labels], *each])
+    @classmethod
+    def of(cls, values: np.ndarray, labels: np.ndarray, num_classes: int) -> Self:
+        present, own = np.unique(labels, return_inverse=True)
+        numbers, model = np.full(num_classes + 1, -1), Centres.of(values, own)
+        numbers[present], first = np.arange(len(present)), values[:_REFERENCES]
+        squares, distances = model.measure(first)
+        margin = np.median(np.ptp(np.sort(squares)[:, :2], axis=1)) + 1e-4 * distances.mean() ** 2
+        shares = np.bincount(own) / len(own)
+        return cls(model, numbers, shares, margin + 1e-9, model.whitened(first), own[:_REFERENCES])
 
-    def by_neighbours(self, points: np.ndarray, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """The share of each row's neighbours that have its label."""
-        squares = points @ (-2 * self.references.T) + (self.references**2).sum(1)
-        squares[rows[:, None] == self.rows] = np.inf
-        count = tuned.OUTLIER_NEIGHBOURS
-        return (self.labels[squares.argpartition(count)[:, :count]] == labels[:, None]).mean(1)
+    def judge(self, values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' distances; and each label's chance at random, then at some temperatures."""
+        (squares, distances), own = self.centres.measure(values), self.numbers[labels]
+        gaps = np.asfortranarray(squares - squares.min(1, keepdims=True)) / np.float32(self.margin)
+        priors, at = np.log(self.shares, dtype=np.float32), (np.arange(len(own)), own)
+        each = [likelihood.softmax(priors - np.float32(s) * gaps)[at] for s in tuned.CENTRE_SLOPES]
+        return distances, np.where(own[:, None] < 0, 1, np.column_stack([self.shares[own], *each]))
+
+    def agreeing(self, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """The share of each row's neighbours that have its label. 1 for a label that is unknown."""
+        squares = -2 * self.centres.whitened(values) @ self.references.T
+        squares += np.einsum("ij,ij->i", self.references, self.references)
+        own, count = self.numbers[labels], tuned.OUTLIER_NEIGHBOURS
+        near = self.labels[squares.argpartition(count)[:, :count]]
+        return np.where(own < 0, 1, (near == own[:, None]).mean(1))
 
 
 def _scores(
     points: Any, annotations: Annotations, sample: np.ndarray, values: np.ndarray
 ) -> np.ndarray:
-    present, numbers = np.unique(annotations.labels[sample], return_inverse=True)
-    # A label that the sample lacks has no centre, and says nothing.
-    labels = np.full(len(annotations.classes) + 1, -1)
-    labels[present] = np.arange(len(present))
-    labels = labels[annotations.labels]
-    model = Centres.of(values, numbers)
-    squares, distances = model.measure(values)
+    """Each row's chance of being of no class. `values` are the `points` of the `sample`."""
+    labels, folds = annotations.labels, np.array_split(np.arange(len(sample)), _FOLDS)
+
+    def of_fold(held: np.ndarray) -> tuple:
+        rest, own = np.delete(np.arange(len(sample)), held), (values[held], labels[sample[held]])
+        classes = _Classes.of(values[rest], labels[sample[rest]], len(annotations.classes))
+        distances, chances = classes.judge(*own)
+        return classes, distances, np.c_[chances, classes.agreeing(*own)]
+
+    (classes, *_), *judged = zip(*threads.each(of_fold, folds), strict=True)
+    distances, chances = map(np.concatenate, judged)
     usual, spread = centres.scales(distances)
-    margin = np.median(np.ptp(np.sort(squares)[:, :2], axis=1)) + 1e-3 * spread[1] ** 2
-    whitened, first = model.whitened(values), slice(_REFERENCES)
-    shares = np.bincount(numbers) / len(numbers)
-    labeller = _Labeller(shares, margin, sample[first], whitened[first], numbers[first])
-
-    def near(run: slice) -> np.ndarray:
-        return labeller.by_neighbours(whitened[run], sample[run], numbers[run])
-
-    agreeing = np.concatenate(list(threads.each(near, list(lazy.runs(len(sample), _REFERENCES)))))
-    chances = np.c_[labeller.by_centres(squares, numbers), agreeing]
-    constant, slopes, mixture = _fit((distances - usual) / spread, _floored(chances))
-
-    def log_odds(far: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        surprise = np.log(chances[:, 0] / (_floored(chances) @ mixture))
-        return constant + (far - usual) / spread @ slopes + surprise
+    far = (distances - usual) / spread
+    # Centres miss the shape of a class, and neighbours fail at its edge. So both must find it odd.
+    by_centres, with_neighbours = _Mixture.fit(far, chances[:, :-1]), _Mixture.fit(far, chances)
 
     def of_run(run: slice) -> np.ndarray:
-        rows, given = np.arange(run.start, run.stop), labels[run]
         part = np.asarray(points[run], np.float32)
-        squares, far = model.measure(part)
-        chances = np.c_[labeller.by_centres(squares, given), np.zeros(len(rows))]
-        chances[given < 0] = 1
-        doubtful = (log_odds(far, chances) > _HOPELESS) & (given >= 0)
-        chances[:, -1] = chances[:, -2]
-        near = model.whitened(part[doubtful]), rows[doubtful], given[doubtful]
-        chances[doubtful, -1] = labeller.by_neighbours(*near)
-        return log_odds(far, chances)
+        distances, chances = classes.judge(part, labels[run])
+        odds = by_centres.log_odds(far := (distances - usual) / spread, chances)
+        rows = odds > _HOPELESS
+        chances = np.c_[chances[rows], classes.agreeing(part[rows], labels[run][rows])]
+        odds[rows] = np.minimum(odds[rows], with_neighbours.log_odds(far[rows], chances))
+        return odds
 
     odds = np.empty(len(labels))
     if len(sample) < len(labels):
         runs = list(lazy.runs(len(labels), max(values.shape[1], 256), 1 << 19))
         odds = np.concatenate(list(threads.each(of_run, runs)))
-    odds[sample] = log_odds(distances, chances)
-    return np.where(_has_class(annotations, odds > 0), np.minimum(expit(odds), 0.5), expit(odds))
+    first = by_centres.log_odds(far, chances[:, :-1])
+    odds[sample] = np.minimum(first, with_neighbours.log_odds(far, chances))
+    vouched = _has_class(annotations, odds > 0, labels[sample])
+    return np.where(vouched, np.minimum(expit(odds), 0.5), expit(odds))
+
+
+class _Mixture(NamedTuple):
+    """The prior log-odds of being of no class, and how the labels of the other rows come about.
+
+    Attributes:
+      weights: A constant, and the slope for each distance.
+      shares: Of the ways to predict a label. The first way is at random.
+    """
+
+    weights: np.ndarray
+    shares: np.ndarray
+
+    @classmethod
+    def fit(cls, far: np.ndarray, chances: np.ndarray) -> Self:
+        """The likeliest one, from each row's distances and its label's chance in each way."""
+        means, deviations = np.array(tuned.OUTLIER_PRIOR).repeat([1, 2], axis=0).T
+        terms, ways, chances = np.c_[np.ones(len(far)), far], chances.shape[1], _floored(chances)
+
+        def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
+            shares, prior = softmax(point[3:]), expit(terms @ point[:3])
+            chance = (1 - prior) * (chances @ shares) + prior * chances[:, 0]
+            off = (point[:3] - means) / deviations
+            by_weights = (prior * chances[:, 0] / chance - prior) @ terms - off / deviations
+            by_shares = ((1 - prior) / chance) @ chances
+            gradient = np.r_[by_weights, shares * (by_shares - by_shares @ shares)]
+            return off @ off / 2 - np.log(chance).sum(), -gradient
+
+        bounds = [(None, tuned.MOST_OUTLIER_ODDS), (0, None), (0, None), *[(-9, 9)] * ways]
+        start = np.r_[tuned.MOST_OUTLIER_ODDS, 1, 1, np.zeros(ways)]
+        best = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-6}).x
+        return cls(best[:3], softmax(best[3:]))
+
+    def log_odds(self, far: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """Of being of no class, given the label too."""
+        surprise = np.log(chances[:, 0] / (_floored(chances) @ self.shares))
+        return self.weights[0] + far @ self.weights[1:] + surprise
 
 
 def _floored(chances: np.ndarray) -> np.ndarray:
@@ -156,34 +200,18 @@ def _floored(chances: np.ndarray) -> np.ndarray:
     return chances + tuned.OUTLIER_SLIPS * (chances[:, :1] - chances)
 
 
-def _fit(far: np.ndarray, chances: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-    """The likeliest constant and slopes of the log-odds, and mixture of the labels' `chances`."""
-    means, deviations = np.array(tuned.OUTLIER_PRIOR).repeat([1, 2], axis=0).T
-    terms = np.c_[np.ones(len(far)), far]
+def _has_class(annotations: Annotations, odd: np.ndarray, sampled: np.ndarray) -> np.ndarray:
+    """The mask of the rows that are vouched for: by a second vote, or by their class.
 
-    def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-        mixture, prior = softmax(point[3:]), expit(terms @ point[:3])
-        chance = (1 - prior) * (chances @ mixture) + prior * chances[:, 0]
-        off = (point[:3] - means) / deviations
-        by_weights = (prior * chances[:, 0] / chance - prior) @ terms - off / deviations
-        by_mixture = ((1 - prior) / chance) @ chances
-        gradient = np.r_[by_weights, mixture * (by_mixture - by_mixture @ mixture)]
-        return off @ off / 2 - np.log(chance).sum(), -gradient
-
-    ways = chances.shape[1]
-    bounds = [(None, tuned.MOST_OUTLIER_ODDS), (0, None), (0, None), *[(-9, 9)] * ways]
-    start = np.r_[tuned.MOST_OUTLIER_ODDS, 1, 1, np.zeros(ways)]
-    best = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-6}).x
-    return best[0], best[1:3], softmax(best[3:])
-
-
-def _has_class(annotations: Annotations, odd: np.ndarray) -> np.ndarray:
-    """The mask of the rows that are vouched for: by a second vote, or by a class of such rows.
-
-    A class such as "other" may hold nothing but rows that are unlike each other.
+    A class such as "other" may hold nothing but rows that are unlike each other. And one with few
+    `sampled` labels has no centre to speak of.
     """
-    labels, labelled = annotations.labels, annotations.labelled
-    sizes = np.bincount(labels[labelled], minlength=len(annotations.classes))
-    broad = np.bincount(labels[labelled], odd[labelled], len(sizes)) > tuned.BROAD_CLASS * sizes
+    labels, labelled, count = annotations.labels, annotations.labelled, len(annotations.classes)
+    sizes, odd_ones = (
+        np.bincount(labels[rows], minlength=count) for rows in (labelled, labelled & odd)
+    )
+    exempt = (odd_ones > tuned.BROAD_CLASS * sizes) | (
+        np.bincount(sampled, minlength=count) <= RARE
+    )
     agreed = (annotations.counts >= 2).sum(1) > 0 if annotations.votes else False
-    return labelled & (broad[labels] | agreed)
+    return labelled & (exempt[labels] | agreed)
