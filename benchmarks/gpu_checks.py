@@ -26,7 +26,16 @@ import jax
 import numpy as np
 
 from benchmarks import cases, measure, random_encoders
-from trev_jax import TRevisionClassifier, load_config, losses, models, presets, train_and_evaluate
+from trev_jax import (
+    TRevisionClassifier,
+    load_config,
+    losses,
+    models,
+    online,
+    presets,
+    train_and_evaluate,
+)
+from trev_jax.auto.deep import Memory, OnlineObjective
 from trev_jax.core.noisy_data import NoisyData
 from trev_jax.features.augment import Pipeline
 from trev_jax.features.encoders import batches, bert, dinov2
@@ -63,17 +72,26 @@ def one_step(small: bool) -> Rows:
     The CPU's reference is float32 throughout.
     """
     names = ("linear", "lenet") if small else models.NAMES
-    steps = [(name, losses.reweight, "float32") for name in names]
+    steps: list[tuple] = [(name, losses.reweight, "float32") for name in names]
     steps += [(name, losses.reweight, "bfloat16") for name in names if name in IN_BFLOAT16]
     others = (losses.cross_entropy, losses.forward, losses.backward)
-    for name, loss, dtype in (*steps, *(("mlp", loss, "float32") for loss in others)):
+    steps += [("mlp", loss, "float32") for loss in others]
+    steps += [("lenet" if small else "resnet9", OnlineObjective(second_view=True), "bfloat16")]
+    for name, loss, dtype in steps:
         used = "float32" if jax.default_backend() == "cpu" else dtype
         trainer, sgd = random_trainer(name, 16, 16, used), Schedule(1, 0.01)
         before = trainer.initial_model().with_transition(matrices.pair(10, 0.3))
-        after = trainer.run(Stage("step", loss, sgd, slack=sgd), before)
+        state = online.init(trainer.data.labels, 10, 1)
+        memory = Memory(state, state.sums) if isinstance(loss, OnlineObjective) else None
+        after = trainer.run(Stage("step", loss, sgd, slack=sgd), before, memory=memory)
         moves = jax.tree.leaves(jax.tree.map(np.subtract, after.params, before.params))
         samples = [sample(move) for move in moves]
-        yield {"model": name, "loss": loss.__name__, "dtype": dtype, "moves": samples}
+        yield {
+            "model": name,
+            "loss": getattr(loss, "__name__", "auto"),
+            "dtype": dtype,
+            "moves": samples,
+        }
 
 
 def sample(leaf: np.ndarray) -> list[float]:
@@ -283,7 +301,7 @@ CHECKS = {
     encoders: 45,
     default_fit: 60,
     predicting: 20,
-    mnist_paper: 180,
+    mnist_paper: 90,
     resnet_speed: 90,
     torch_speed: 40,
     vmapped_seeds: 30,

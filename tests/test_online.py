@@ -77,6 +77,34 @@ def test_a_class_that_dwindles_is_lifted_and_no_other():
     assert lifted[:, 0].mean() > 1.3 * plain[:, 0].mean()
 
 
+def settled(labels, logits, rows=slice(None), epochs=4):
+    rows = np.arange(len(labels))[rows]
+    state = online.init(labels, logits.shape[1], epochs, epoch_size=len(rows))
+    for _ in range(epochs):
+        state = online.update(state, rows, np.float32(logits[rows]))[1]
+    return state
+
+
+def test_a_rare_class_that_gets_a_common_ones_wrong_labels_is_not_lifted():
+    rng, shares = np.random.default_rng(0), np.array([20, 1] * 3) / 63
+    truth = rng.choice(6, 6000, p=shares)
+    logits = 3 * (3 * np.eye(6)[truth] + rng.normal(size=(6000, 6))) + np.log(shares)
+    assert not settled(matrices.corrupt(truth, matrices.pair(6, 0.4), rng), logits).lift.any()
+
+
+def test_rows_that_are_never_seen_do_not_change_the_first_t():
+    rng = np.random.default_rng(0)
+    logits = 2 * np.eye(3)[TRUTH] + rng.normal(size=(len(TRUTH), 3))
+    half = len(TRUTH) // 2
+    alone = settled(LABELS[:half], logits[:half], epochs=1).transition_initial
+    assert_allclose(settled(LABELS, logits, slice(half), 1).transition_initial, alone, atol=1e-6)
+
+
+def test_many_small_clean_classes_show_no_noise():
+    labels = np.arange(2000) // 20
+    assert np.diag(settled(labels, 30 * np.eye(100)[labels]).transition).min() > 0.99
+
+
 def test_a_perfect_network_gives_the_labels_own_confusion():
     state = after(3, online.init(LABELS, 3, epochs=4))[1]
     assert matrices.error(CONFUSION, state.transition) < 0.08

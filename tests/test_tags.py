@@ -53,13 +53,31 @@ def test_lists_of_one_length_and_of_numbers_are_lists_and_a_column_is_classes():
     assert tags.encode([[10, 2], [2, 3]]).tags.tags.tolist() == [2, 3, 10]
     assert tags.encode([[1, 0], [np.nan, np.nan], [0, 1]]).codes.tolist() == [0, -1, 1]
     assert not any(map(tags.are_tags, ([[1], [2]], np.ones((3, 1)), ["a;b", "a"], None)))
+    assert tags.are_tags([None, ["a"], ["b"]]) and tags.are_tags(pd.Series([["a"], ["b"]]))
+
+
+def test_columns_are_never_matched_in_part():
+    given = pd.DataFrame(MATRIX, columns=NAMES)
+    misnamed = given.iloc[:, ::-1].rename(columns={"red": "rot"})
+    for arguments in ({"pred_probs": misnamed}, {"pred_probs": None, "audit": misnamed}):
+        with pytest.raises(ValueError, match="No column is called 'red'"):
+            estimate_noise(given, **arguments)
 
 
 @pytest.mark.parametrize(
-    "text", ["a;b c", " a ; b c;", '["a", "b c"]', "['a', 'b c']", "['a' 'b c']", "[a, b c]"]
+    "text",
+    [
+        "a;b c",
+        " a ; b c;",
+        '["a", "b c"]',
+        "['a', 'b c']",
+        "['a' 'b c']",
+        "[a, b c]",
+        "{'a', 'b c'}",
+    ],
 )
 def test_a_cell_is_split_however_it_was_written(text):
-    assert tags.split(text) == ["a", "b c"]
+    assert tags.split(text, None if tags.is_list(text) else ";") == ["a", "b c"]
 
 
 @pytest.mark.parametrize(
@@ -68,6 +86,7 @@ def test_a_cell_is_split_however_it_was_written(text):
         (np.array([[0, 2], [1, 0]]), "only 0 and 1, and holds 2"),
         (np.array([[0, np.nan], [1, 0]]), "gaps in row 0"),
         ([["a", "b"], "a"], "a list of tags for each row"),
+        ([[1, -1, -1], [1, 1, -1]], "only 0 and 1, and holds -1"),
         ([[], []], "No row has a tag"),
         ([["a", "b"], ["b", "a"]], "No two rows differ"),
         (pd.DataFrame({"a": ["x", "y"], "b": ["x", "y"]}), "holds 0 or 1"),
@@ -133,6 +152,15 @@ def test_clean_tags_are_left_alone(blur):
     assert TRevisionClassifier("linear").fit(X, truth).label_issues_["is_label_issue"].mean() < 0.01
 
 
+@pytest.mark.parametrize("signal", [0.0, 0.5, 1.0])
+def test_clean_tags_that_the_features_hardly_predict_are_left_alone(signal):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(400, 6))
+    given = rng.random((400, 20)) < expit(signal * X @ rng.normal(size=(6, 20)) / 6**0.5 - 1.8)
+    assert not TRevisionClassifier("linear").fit(X, given).label_issues_["is_label_issue"].any()
+    assert estimate_noise(given, None).wrong_share < 0.05
+
+
 def test_the_other_tags_alone_give_a_forgotten_one_away():
     rng = np.random.default_rng(0)
     truth = (rng.random((1500, 2)) < 0.3).repeat(3, axis=1)
@@ -188,6 +216,7 @@ def test_gold_tags_in_any_form_unlabelled_rows_and_weights():
     y, said = [names[row].tolist() for row in given], [None] * 400
     y[3], y[4], y[5] = None, np.nan, None
     said[:4] = [list("fedcba"), "A; b", "can't tell", []]
+    said[7] = " "
     weights = np.arange(400) != 7
     model = TRevisionClassifier("linear").fit(X, y, corrections=said, sample_weight=weights)
     issues = model.label_issues_
@@ -196,6 +225,7 @@ def test_gold_tags_in_any_form_unlabelled_rows_and_weights():
     assert issues["label_quality"].isna().tolist() == [row in (3, 4, 5) for row in range(400)]
     assert not {0, 1, 2} & set(model.check_next_)
     assert model.score(X, [names[row].tolist() for row in truth]) == model.score(X, truth)
+    assert model.score(X[:2], [[*names[model.predict(X[:1])[0] > 0], "new"], None]) == 0
     with pytest.raises(ValueError, match="corrections holds 'g', and the known tags are 'a'"):
         model.fit(X, y, corrections=[["g"], *said[1:]])
     assert model.fit(X, given[:, 0]).tag_issues_ is None

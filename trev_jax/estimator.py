@@ -278,8 +278,7 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
         posterior = self.predict_proba(X)
         check_consistent_length(posterior, y, sample_weight)
         if self._classifier.has_tags:
-            given, answers = tags.read(y, self.classes_, "y")
-            right, labelled = (given == (posterior > 0.5)).all(1), answers == 0
+            right, labelled = tags.all_given(y, self.classes_, posterior > 0.5)
         else:
             which, values = raw_votes.distinct(pd.Series(column_or_1d(np.asarray(y, object))))
             numbers = np.append(label_codes.locate(values.tolist(), self.classes_), -1)[which]

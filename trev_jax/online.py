@@ -27,8 +27,8 @@ from trev_jax.core import priors, tuned
 __all__ = ["State", "init", "update"]
 
 _EM_STEPS = 5
-# The floor under probabilities, and the examples that are added to each count of T.
-_TINY, _PSEUDO_COUNT = 1e-9, 0.01
+# The floor under probabilities; the examples that are added to each count of T, and to a whole row.
+_TINY, _PSEUDO_COUNT, _PSEUDO_ERRORS = 1e-9, 0.01, 0.1
 
 
 class State(NamedTuple):
@@ -196,10 +196,11 @@ def _next_transition(state: State) -> jax.Array:
 
 
 def _next_lift(state: State) -> jax.Array:
-    """What brings each class back to nearly the share that the labels and T imply.
+    """What brings a class with a twin back to nearly the share that the labels and T imply.
 
-    Where two classes get nearly the same labels, one can explain those of both, and the other dies
-    out. A few steps of EM from the labels' own shares move only as far as T can tell the two apart.
+    Twins get nearly the same labels, so one can explain those of both, and the other dies out. A
+    few steps of EM from the labels' own shares move only as far as T can tell the two apart. Any
+    other class may truly be far rarer than its label.
     """
     counted, transition = _informative(state), state.transition
     weights = counted / jnp.maximum(counted.sum(), 1)
@@ -214,17 +215,24 @@ def _next_lift(state: State) -> jax.Array:
     # Under heavy even noise the labels say little about the shares.
     kept = jnp.minimum(tuned.KEPT_SHARE, 2 * (1 - even.sum()))
     shortfall = kept * implied / (weights @ state.mean + _TINY)
-    return jnp.log(jnp.maximum(shortfall, 1)) * (state.epoch >= state.warmup)
+    # The distance between two rows of T is 1 without noise, and even noise shrinks it.
+    products = transition @ transition.T
+    halves = (jnp.diag(products)[:, None] + jnp.diag(products)) / 2 - products
+    nearest = jnp.sqrt((halves + jnp.eye(len(halves))).min(1).clip(0))
+    has_twin = nearest < tuned.TWINS * (1 - transition.min(0).sum())
+    return jnp.log(jnp.maximum(shortfall, 1)) * has_twin * (state.epoch >= state.warmup)
 
 
 def _counted(state: State) -> jax.Array:
     """T̂: the labels of the examples that are most surely of each class."""
     (first, second), (predicted, _) = (pair.T for pair in jax.lax.top_k(state.mean, 2))
+    classes = len(state.transition)
+    predicted = jnp.where(_informative(state), predicted, classes)  # The others go into no class.
     order = jnp.lexsort((second - first, predicted))
-    sizes = jnp.bincount(predicted, length=len(state.transition))
+    sizes = jnp.bincount(predicted, length=classes + 1)
     ranks = jnp.argsort(order) - (sizes.cumsum() - sizes)[predicted]
     sure = ranks < tuned.SUREST * sizes[predicted]
-    return _estimate(state, jax.nn.one_hot(predicted, len(sizes)) * sure[:, None])
+    return _estimate(state, jax.nn.one_hot(predicted, classes) * sure[:, None])
 
 
 def _revised(state: State) -> jax.Array:
@@ -269,7 +277,8 @@ def _estimate(state: State, posterior: jax.Array) -> jax.Array:
     even = errors.sum(1, keepdims=True) / width
     variance = (allowed * (errors - even) ** 2).sum(1, keepdims=True) / width
     errors += (even - errors) * even / jnp.maximum(variance, even + _TINY)
-    counts = (errors + _PSEUDO_COUNT) * allowed + jnp.diag(jnp.diag(counts) + 1)
+    errors += jnp.minimum(_PSEUDO_COUNT, _PSEUDO_ERRORS / width)
+    counts = errors * allowed + jnp.diag(jnp.diag(counts) + 1)
     return counts / counts.sum(1, keepdims=True)
 
 

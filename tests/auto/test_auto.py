@@ -20,6 +20,7 @@ from trev_jax.methods import Recipe, Schedule
 from trev_jax.noise import matrices
 from trev_jax.training.checkpoint import Checkpoints
 from trev_jax.training.plan import TrainingPlan
+from trev_jax.training.trainer import Trainer
 
 SIZE, CLASSES, FEATURES = 3000, 4, 20
 LOPSIDED = np.array([[0.6, 0.4, 0, 0], [0, 0.9, 0.1, 0], [0.1, 0.1, 0.7, 0.1], [0, 0, 0, 1]])
@@ -175,6 +176,20 @@ def test_a_second_view_resumes_and_is_the_same_on_any_devices(tmp_path, monkeypa
         fitted(1, checkpoints=Checkpoints(tmp_path), on_epoch=stop)
     np.testing.assert_array_equal(fitted(1, checkpoints=Checkpoints(tmp_path)), whole := fitted(1))
     np.testing.assert_allclose(fitted(4), whole, atol=0.02)
+
+
+def test_the_final_classifier_gets_the_second_view_too(monkeypatch):
+    stages, run = {}, Trainer.run
+
+    def recorded(trainer, stage, *arguments, **more):
+        stages[stage.name] = stage
+        return run(trainer, stage, *arguments, **more)
+
+    monkeypatch.setattr(Trainer, "run", recorded)
+    case, plan = make(LOPSIDED), TrainingPlan({}, models.build("mlp", CLASSES, hidden=(16,)))
+    recipe = Recipe(initialise=Schedule(5, 0.05), second_view=True)
+    assert accuracy(diagnose(dataset_of(case), Deep(plan, recipe)), case) > 0.8
+    assert stages["finish"].loss.second_view and stages["finish"].average
 
 
 def test_a_bad_mask_of_zeros_is_refused():

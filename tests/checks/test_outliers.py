@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 
 from tests.commands import in_scratch, refused, rows, trev  # noqa: F401
-from trev_jax import TRevisionClassifier, estimate_noise
+from trev_jax import TRevisionClassifier, consensus, estimate_noise
 from trev_jax.checks import outliers
 from trev_jax.checks.centres import Centres
 
@@ -113,7 +113,36 @@ def test_an_audit_counts_them_as_wrong_labels_of_no_class():
         )
     assert (np.mean(covered, 0) >= 0.8).all()
     assert found.wrong_share == pytest.approx(np.mean((y != truth)[drawn]), abs=0.01)
+    probs = np.where(truth[:, None] < 0, 0.2, 0.02 + 0.9 * np.eye(CLASSES)[truth])
+    assert estimate_noise(y, probs, audit=np.where(drawn, answers, None)).wrong_share_interval
     assert not drawn[found.rows_to_check(0.01)].any()
+
+
+def test_no_prediction_is_right_on_them():
+    X, y, truth = data(strays=100)
+    answers = np.where(truth < 0, "none of these", truth.astype(object))
+    audit = np.where(np.random.default_rng(0).permutation(len(y)) < 300, answers, None)
+    low, high = TRevisionClassifier("linear").fit(X, y, audit=audit).held_out_accuracy_interval_
+    assert 0.85 < low < 0.9 < high < 0.95
+    assert TRevisionClassifier("linear").fit(X, y).held_out_accuracy_ == pytest.approx(
+        0.9, abs=0.02
+    )
+
+
+def test_they_have_no_label_in_a_consensus_and_two_classes_must_be_left():
+    votes = np.tile(np.arange(40)[:, None] % 2, 3)
+    items = consensus(votes, corrections={0: "none of these"}).labels
+    assert items["label"].isna().tolist() == [True] + [False] * 39
+    assert np.isnan(items["label_quality"][0]) and items["vote_priority"][0] == 40
+    with pytest.raises(ValueError, match="fewer than two classes are left"):
+        consensus(votes, corrections=dict.fromkeys(range(0, 40, 2), "none of these"))
+
+
+def test_wrong_labels_in_wide_data_are_no_outliers():
+    rng = np.random.default_rng(0)
+    truth = rng.integers(3, size=240)
+    X = 0.4 * rng.normal(size=(3, 200))[truth] + rng.normal(size=(240, 200))
+    assert not marked(X, (truth + (rng.random(240) < 0.2)) % 3).any()
 
 
 def test_new_rows_are_marked_by_a_model_that_holds_no_row():

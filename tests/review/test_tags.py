@@ -91,6 +91,33 @@ def test_every_form_is_read_and_exported_as_it_is(name, out, more, capsys):
         assert Path(out).read_text().splitlines()[31:] == Path(name).read_text().splitlines()[32:]
 
 
+@pytest.mark.parametrize(
+    ("cells", "answer", "written"),
+    [
+        (["[ui];[bug]", "[a b]", "x"], "x;[bug];[ui]", "[ui];[bug];x"),
+        (["[3, 2]", "[0]", "[]"], "0;2;3", "[3, 2, 0]"),
+        (["{'b', 'a'}", "{'c'}", "set()"], "c;b", '["b", "c"]'),
+        (["Smith, J.", "Lee", ""], "Lee;J.;Smith", "Smith, J., Lee"),
+    ],
+)
+def test_a_corrected_cell_keeps_its_form_and_order(cells, answer, written):
+    write("a.csv", tags=cells * 100)
+    pd.DataFrame({"index": [0], "corrected_label": answer}).to_csv("c.csv", index=False)
+    trev("export a.csv --tags tags --corrections c.csv --out b.csv")
+    assert rows("b.csv")["tags"][0] == written
+
+
+def test_a_changed_answer_in_an_opened_file_replaces_the_old_one(first, tab):
+    line = {"index": [6], "corrected_label": "round"}
+    pd.DataFrame(line).to_csv("a.csv", index=False)
+    pd.DataFrame(line | {"corrected_label": "café", "answers_so_far": '["round"]'}).to_csv(
+        "b.csv", index=False
+    )
+    visit(tab, "one/review.html")
+    assert "disagree" not in open_files(tab, "a.csv", "b.csv")
+    assert rows(save(tab))["corrected_label"].tolist() == ["café"]
+
+
 def test_rows_that_nobody_tagged():
     write("a.csv", tags=["?", *joined(GIVEN[1:])])
     assert read("a.csv", tags=("tags",), unlabelled=("?",)).labels().codes[0] == -1

@@ -11,6 +11,7 @@ NOT_RANDOM = (
     "no interval. Draw the rows at random, and fill in the true label of every one, also where "
     "the given label is right."
 )
+NO_ANSWERS = "The audit gives no labelled row a class, so there are no intervals. Audit more rows."
 LEFT_OUT = (
     "The class shares leave out the {:,} rows without a label, since the audit has none of them. "
     "If those are unlike the other {:,}, the shares of all rows differ."

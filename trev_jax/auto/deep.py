@@ -41,14 +41,7 @@ class OnlineObjective(Objective):
     def __call__(self, batch: Batch, memory: Memory) -> tuple[jax.Array, Memory]:
         logits = batch.logits()
         targets, state = online.update(memory.state, batch.rows, logits)
-        loss = optax.softmax_cross_entropy(logits, targets)
-        if self.second_view:
-            share = jax.random.beta(batch.key, tuned.MIXUP, tuned.MIXUP)
-            # The batch is shuffled already, so its reverse pairs the examples at random.
-            views = batch.view(1, strong=True), targets
-            inputs, mixed = (share * each + (1 - share) * each[::-1] for each in views)
-            loss = (loss + optax.softmax_cross_entropy(batch.logits(inputs), mixed)) / 2
-        return loss, memory._replace(state=state)
+        return _loss(batch, logits, targets, self.second_view), memory._replace(state=state)
 
     def before_epoch(self, trainer: Trainer, model: Model, epoch: int) -> Memory:
         if epoch != model.memory.state.warmup:
@@ -59,15 +52,32 @@ class OnlineObjective(Objective):
         return memory.state.transition
 
 
+@dataclass(frozen=True)
+class FixedTargets(Objective):
+    """The same for the soft labels that the stage is given."""
+
+    second_view: bool
+
+    def __call__(self, batch: Batch, memory: None) -> tuple[jax.Array, None]:
+        return _loss(batch, batch.logits(), batch.labels, self.second_view), memory
+
+
+def _loss(batch: Batch, logits: jax.Array, targets: jax.Array, second_view: bool) -> jax.Array:
+    loss = optax.softmax_cross_entropy(logits, targets)
+    if not second_view:
+        return loss
+    share = jax.random.beta(batch.key, tuned.MIXUP, tuned.MIXUP)
+    # The batch is shuffled already, so its reverse pairs the examples at random.
+    views = batch.view(1, strong=True), targets
+    inputs, mixed = (share * each + (1 - share) * each[::-1] for each in views)
+    return (loss + optax.softmax_cross_entropy(batch.logits(inputs), mixed)) / 2
+
+
 def _gain(logits: np.ndarray, noise_model: NoiseModel, label_logits: np.ndarray) -> float:
     """The nats a row by which `logits` with T predict the labels better than `label_logits`."""
     as_given = likelihood.negative_log_likelihood(label_logits, noise_model.soft_labels)
     through_t = likelihood.negative_log_likelihood(logits, noise_model.evidence)
     return (as_given - through_t) / len(logits)
-
-
-def _soft_cross_entropy(logits: jax.Array, targets: jax.Array, transition: jax.Array) -> Any:
-    return optax.softmax_cross_entropy(logits, targets)
 
 
 class Deep:
@@ -115,7 +125,8 @@ class Deep:
             # It takes a whole schedule to unlearn consistent mistakes.
             whole = self._in_folds or (targets.moved or 0) >= tuned.OVERTURNING
             schedule = recipe.initialise if whole else recipe.fine_tune
-            stage = Stage("finish", _soft_cross_entropy, schedule, keep="last")
+            loss = FixedTargets(self._second_view)
+            stage = Stage("finish", loss, schedule, keep="last", average=self._average)
             model = model.with_transition(targets.fit.transition)
             model = self._trainer.run(stage, model, targets=targets.posterior)
         # Hand-picked rows are the hardest, and tuning on them alone would skew the network.
@@ -148,8 +159,9 @@ class Deep:
         if second_view is None:
             large = parameters >= tuned.LARGE_NETWORK and schedule.epochs >= tuned.LONG_RUN
             second_view = large and distortions.suit(self._trainer.data.inputs)
-        average = tuned.AVERAGED_EPOCHS if second_view else 0.0
-        return Stage("train", OnlineObjective(second_view), schedule, keep="last", average=average)
+        self._second_view, self._average = second_view, tuned.AVERAGED_EPOCHS * second_view
+        loss = OnlineObjective(second_view)
+        return Stage("train", loss, schedule, keep="last", average=self._average)
 
     def _run(self, trainer: Trainer, stage: Stage, start: Model, noise_model: NoiseModel) -> Model:
         annotations = noise_model.annotations

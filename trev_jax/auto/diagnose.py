@@ -45,7 +45,11 @@ def diagnose(
       learner: What predicts the classes from the features.
       noise_model: Makes the noise model of the rows to learn from.
     """
-    data, annotations = dataset.for_learning(), dataset.annotations
+    annotations = dataset.annotations
+    left = np.maximum(annotations.labels, annotations.gold.classes)[dataset.usable]
+    if annotations.gold.classless.any() and len(np.unique(left)) < 2:
+        raise ValueError("Without the rows of no class, fewer than two classes are left.")
+    data = dataset.for_learning()
     model = noise_model(data.annotations)
     if annotations.tags:
         return tagged.diagnose(dataset, data, learner, model)
@@ -85,8 +89,11 @@ def diagnose(
     if not dataset.usable.all():
         fit = _extended(fit, dataset, trained)
     if (annotations.gold.drawn & (sifted | ~dataset.usable)).any():  # Step 2 did not see them all.
-        fit = fit.dense()
-        if doubt := _doubt(dataset, fit):
+        tested = fit = fit.dense()
+        if featureless or predictions.probabilities is not None:
+            # This predictor has learned nothing from the audit, and scores all rows alike.
+            tested = replace(fit, logits=trained.predictor.logits(np.asarray(dataset.inputs)))
+        if doubt := _doubt(dataset, tested):
             notes.append(caveats.NOT_RANDOM.format(doubt))
             annotations = replace(annotations, gold=annotations.gold.as_corrections())
 
@@ -103,6 +110,8 @@ def diagnose(
     made = {name: estimate(diagnosis) for name, estimate in estimates.ESTIMATES.items()}
     diagnosis = replace(diagnosis, estimates={name: e for name, e in made.items() if e})
     diagnosis = replace(diagnosis, wrong_share_range=estimates.wrong_share_range(diagnosis))
+    if annotations.gold.sample.any() and not annotations.gold.drawn.any():
+        notes.append(caveats.NO_ANSWERS)
     left_out = ~np.any(class_shares.population(annotations), axis=0)
     if annotations.gold.drawn.any() and left_out.any():
         notes.append(caveats.LEFT_OUT.format(left_out.sum(), (~left_out).sum()))
@@ -132,8 +141,8 @@ def _doubt(data: Dataset, fit: NoiseFit) -> str:
     labels, gold = data.annotations.labels[rows], data.annotations.gold.on(rows)
     chances = fit.posterior if data.annotations.votes else likelihood.softmax(fit.logits)
     scores = chances[rows, labels]
-    # An answer took these rows from the noise model, so their scores are not like the others'.
-    scores[gold.classless] = np.random.default_rng(0).choice(scores, gold.classless.sum())
+    if data.annotations.outlying is not None:  # The check has not seen the audit.
+        scores[data.annotations.outlying[rows] > 0] = 0
     return sampling.doubt(gold, labels, scores, rows_of(data.groups, rows))
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from trev_jax.checks import probability_checks
-from trev_jax.core import labels, lazy
+from trev_jax.core import labels, lazy, tags
 from trev_jax.core.annotations import Annotations
 from trev_jax.core.dataset import Dataset
 from trev_jax.core.learner import Learner, Targets, Trained
@@ -102,7 +102,7 @@ def _of_tags(annotations: Annotations, pred_probs: Any) -> tuple[Dataset, Learne
     shape = len(annotations.labels), len(annotations.outputs)
     if pred_probs is None:
         pred_probs = np.broadcast_to(annotations.label_shares, shape)
-    probs = _floats(_in_class_order(pred_probs, annotations.outputs))
+    probs = tags.in_order(pred_probs, _floats(pred_probs), annotations.outputs)
     if probs.shape == (*shape[::-1], 2):  # A forest's list of an array for each tag.
         probs = probs[..., 1].T
     if probs.shape != shape:

@@ -93,7 +93,11 @@ class Novelty(NamedTuple):
         centres = Centres.of(values[:most], numbers, label_codes.RARE)
         distances = centres.measure(values[most:])[1]
         weights = tuned.NOVELTY_WEIGHTS / scales(distances)[1]
-        limit = np.quantile(distances @ weights, 1 - tuned.NOVEL_SHARE, method="higher")
+        far, share = distances @ weights, max(tuned.NOVEL_SHARE, 1 / len(distances))
+        # Too few rows do not reach so far into the tail, which is taken to fall exponentially.
+        tail = far[far >= (start := np.quantile(far, _QUANTILES[1]))] - start
+        beyond = tail.mean() * np.log(share / tuned.NOVEL_SHARE)
+        limit = np.quantile(far, 1 - share, method="higher") + beyond
         return cls(centres, np.r_[weights, -1.001 * limit - 1e-3])
 
     def scores(self, features: Any) -> np.ndarray:

@@ -62,8 +62,8 @@ def left_out(dataset: Dataset, finding: Finding) -> Dataset:
 
 def settled(finding: Finding, annotations: Annotations) -> Finding:
     """With a person's word in place of the check's, and a note."""
-    gold = annotations.certain
-    scores = np.select([gold.classless, gold.known], [1, 0], finding.columns[SCORE])
+    gold, scores = annotations.certain, finding.columns[SCORE]
+    scores = np.select([gold.classless, gold.known], [1, 0 * scores], scores)  # NaN stays.
     notes = [*finding.notes]
     if count := ((scores > 0.5) & ~gold.classless).sum():
         fate = "" if annotations.outlying is None else " They are flagged, and not learned from."

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from trev_jax.core.tag_sets import NO_TAGS, TagSets
 
 LISTS = list | tuple | set | frozenset | np.ndarray
 SEPARATORS = ";|,"
+_LIST = re.compile(r"set\(\)|\[[^][]*\]|\{[^{}]*\}|\((['\"].*)?\)")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 
 
@@ -26,7 +27,9 @@ def are_tags(y: Any) -> bool:
         return getattr(y, "ndim", 1) == 2 and y.shape[1] > 1
     if getattr(y, "dtype", np.dtype(object)).kind != "O":
         return False
-    return any(isinstance(row, set | frozenset) or (_is_list(row) and len(row) != 1) for row in y)
+    lists = [row for row in y if _is_list(row)]
+    is_column = not isinstance(y, pd.Series) and len(lists) == len(y)
+    return any(not is_column or isinstance(row, set | frozenset) or len(row) != 1 for row in lists)
 
 
 def refuse(what: str) -> ValueError:
@@ -98,12 +101,16 @@ def beside(values: Any, given: Labels, name: str) -> tuple[Labels, np.ndarray | 
 
 def read(values: Any, tags: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
     """A matrix or lists of known `tags` as a matrix; and for each row 0, -1 or `UNCLEAR`."""
+    if not (getattr(values, "ndim", 0) or isinstance(values, list | tuple)):
+        raise ValueError(f"{name} needs an entry for each example, and is {values!r:.60}.")
     answers = np.zeros(values.shape[0] if hasattr(values, "shape") else len(values), np.int32)
     if getattr(values, "ndim", 1) == 1:
         values = list(values)
         for at in [at for at, row in enumerate(values) if isinstance(row, str)]:
             answers[at] = UNCLEAR * (labels.locate_answers([values[at]], tags)[0] == UNCLEAR)
-            values[at] = None if answers[at] else of_text(values[at], tags)
+            values[at] = (
+                None if answers[at] or not values[at].strip() else of_text(values[at], tags)
+            )
     matrix = _as_matrix(values)
     if matrix is not None and (matrix.shape[1] == len(tags) or not isinstance(values, list)):
         if matrix.shape[1] != len(tags):
@@ -121,28 +128,59 @@ def in_order(table: Any, matrix: np.ndarray, tags: np.ndarray) -> np.ndarray:
     if not isinstance(table, pd.DataFrame) or isinstance(table.columns, pd.RangeIndex):
         return matrix
     places = labels.locate(tags.tolist(), table.columns.to_numpy(object))
-    return matrix[:, places] if (places >= 0).all() else matrix
+    if (places >= 0).any() and (places < 0).any():
+        raise ValueError(
+            f"No column is called {listed(tags[places < 0])}. There are {listed(table.columns)}."
+        )
+    return matrix[:, places] if places[0] >= 0 else matrix
 
 
-def split(text: str, separator: str = ";") -> list[str]:
-    """The tags in a cell: `a;b`, or a list as JSON, Python or NumPy write it."""
+def all_given(y: Any, tags: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The masks of the rows of `y` whose tags are all `predicted`, and of those with a label."""
+    if _as_matrix(y) is None:  # Lists may have a tag that the model never met.
+        met = labels.distinct(
+            [tag for row in y if _is_list(row) for tag in _as_list(row, "y") or ()]
+        )
+        new = met[labels.locate(map(str, met), tags.astype(str)) < 0]
+        tags = np.r_[tags.astype(object), new.astype(object)]
+        predicted = np.pad(predicted, [(0, 0), (0, len(new))])
+    given, answers = read(y, tags, "y")
+    return (given == predicted).all(1), answers == 0
+
+
+def is_list(text: str) -> bool:
+    """Whether a cell looks like one list or set, as JSON, Python or NumPy write them."""
+    return bool(_LIST.fullmatch(text.strip())) or bool(_json_list(text))
+
+
+def split(text: str, separator: str | None = ";") -> list[str]:
+    """The tags in a cell. Without a `separator`, it is one for which `is_list` holds.
+
+    A JSON list is read as one in any case, since a tag may hold the separator.
+    """
     text = text.strip()
-    parts: Iterable[Any] = text.split(separator)
-    if text.startswith("[") and text.endswith("]"):
-        try:
-            parts = json.loads(text)
-        except (ValueError, RecursionError):
-            plain = re.split(r"," if "," in text else r"\s+", text[1:-1])
-            parts = ["".join(quoted) for quoted in _QUOTED.findall(text)] or plain
-    tags = [str(part).strip() for part in parts if part is not None]
-    return [] if labels.key(text) == NO_TAGS else [tag for tag in tags if tag]
+    if labels.key(text) in (NO_TAGS, "set()"):
+        return []
+    if (parts := _json_list(text)) is None and separator:
+        parts = text.split(separator)
+    elif parts is None:
+        plain = re.split(r"\s+" if re.fullmatch(r"[\d\s]*", text[1:-1]) else ",", text[1:-1])
+        parts = ["".join(quoted) for quoted in _QUOTED.findall(text)] or plain
+    return [tag for part in parts if part is not None and (tag := str(part).strip())]
+
+
+def _json_list(text: str) -> list[Any] | None:
+    try:
+        return json.loads(text) if text.lstrip().startswith("[") else None
+    except (ValueError, RecursionError):
+        return None
 
 
 def of_text(text: str, tags: np.ndarray) -> list[str]:
     """The tags in a person's answer, parted by whichever separator gives known ones."""
     names = np.array([str(tag) for tag in tags.tolist()], object)
     ways = [split(text, separator) for separator in SEPARATORS]
-    for parts in [*ways, [text]]:
+    for parts in [*ways, [text], *([split(text, None)] if is_list(text) else ())]:
         if (labels.locate(parts, names) >= 0).all():
             return parts
     empty = labels.key(text) in ("none", "no tags")
@@ -179,7 +217,11 @@ def _as_matrix(y: Any) -> np.ndarray | None:
         matrix = frame.to_numpy(np.float32, na_value=np.nan)
     except (TypeError, ValueError):
         raise ValueError("A table of tags holds 0 or 1, in a column for each tag.") from None
-    return matrix if is_table or np.isin(matrix[~np.isnan(matrix)], (0, 1)).all() else None
+    # No list names a tag twice in most rows, so those are rows of a matrix with bad values.
+    repeats = (np.diff(np.sort(matrix)) == 0).any(1).mean() > 0.5
+    return (
+        matrix if is_table or repeats or np.isin(matrix[~np.isnan(matrix)], (0, 1)).all() else None
+    )
 
 
 def _checked(matrix: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:

@@ -71,6 +71,8 @@ HOLDING = 8
 POWERS, POWER_BONUS = (1.0, 1.25, 1.5, 2.0), 0.3
 # A class is lifted if it falls below this part of the share that so many steps of EM imply.
 KEPT_SHARE, SHARE_STEPS = 0.9, 10
+# It must have a twin: a class whose row of T lies within this share of the usual distance.
+TWINS = 0.4
 # The network after the warm-up speaks for "no noise", unless it is outdone by these nats a row.
 OUTGROWN = 0.02
 # The rows × parameters up to which a network is also trained in folds.
@@ -148,8 +150,10 @@ FORGETTING = (0.002, 0.04, 0.1, 0.17, 0.25, 0.34, 0.45, 0.6)
 ADDING = (0.0, 0.003, 0.01, 0.02, 0.04, 0.08, 0.16)
 # A tag's rates cost a nat for every so many steps from the usual ones. Each spread is a hypothesis.
 RATE_SPREADS = (0.3, 0.8)
-# The nats that each kind of noise costs.
-TAG_NOISE_COST = 3.0
+# The nats that any noise costs: for each tag, and once. Each kind of it costs one more.
+TAG_NOISE_COST = (0.25, 1.25)
+# The part of its likeliest rates that a kind of noise keeps if it does not earn its cost.
+TRACE = 0.02
 # The prior deviations of the link: its constant, the learner's logit, the other tags, and its bend.
 LINK_DEVIATIONS = (3.0, 1.0, 1.5, 0.15)
 # The penalties that are tried in predicting a tag from the others.

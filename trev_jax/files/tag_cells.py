@@ -1,6 +1,7 @@
 """A table's tags: in one column, as `red;round` or as lists, or in a column for each tag."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 
 from trev_jax.core import labels, tags
 from trev_jax.core.labels import Labels
+from trev_jax.core.tag_sets import NO_TAGS
 from trev_jax.files import cells, values
 
 
@@ -29,7 +31,8 @@ def read(frame: pd.DataFrame, declared: Sequence[str], unlabelled: Sequence[str]
         which, texts = pd.factorize(cells.as_text(column))
         if set(map(labels.key, texts)) <= {"", "0", "1", "true", "false", "yes", "no"}:
             raise ValueError("It holds only yes and no. Name the column of each tag, or --label.")
-        mark, none = separator(texts), labels.locate(texts, np.array(unlabelled, object)) >= 0
+        none = labels.locate(texts, np.array(unlabelled, object)) >= 0
+        mark = _separator(texts[~none])
         lists = [None if skip else tags.split(t, mark) for t, skip in zip(texts, none, strict=True)]
         rows = [lists[at] for at in which]
     return tags.of_lists(rows, declared or None)
@@ -51,32 +54,41 @@ def marks(frame: pd.DataFrame, unlabelled: Sequence[str] = ()) -> np.ndarray:
     return said
 
 
-def separator(texts: Sequence[str]) -> str:
-    """The first of the usual separators that any cell has."""
-    plain = "".join(text for text in texts if not text.startswith("["))
-    return next((mark for mark in tags.SEPARATORS if mark in plain), ";")
+def _separator(texts: Iterable[str]) -> str | None:
+    """The first of the usual separators that any cell has. None if every cell is a list."""
+    plain = "".join(text for text in texts if not tags.is_list(text) and text != NO_TAGS)
+    return next((mark for mark in tags.SEPARATORS if mark in plain), ";") if plain else None
 
 
-def writer(column: pd.Series) -> Callable[[list[Any]], Any]:
-    """What makes a cell of a list of tags, in the form of this column's others."""
+def writer(column: pd.Series, unlabelled: Sequence[str]) -> Callable[[list[Any], Any], Any]:
+    """What makes a cell of some tags, in the form of this column and the order of the old cell."""
     if _holds_lists(column):
         first = next((tag for cell in column for tag in _as_list(cell) or ()), "")
-        return lambda row: tuple(map(str, row) if isinstance(first, str) else map(_number, row))
-    texts = cells.as_text(column).unique().tolist()
-    mark = separator(texts)
-    as_lists = any(text.startswith("[") for text in texts)
-    joint = f"{mark} " if any(f"{mark} " in text for text in texts) else mark
+        kind = str if isinstance(first, str) else _number
+        return lambda row, old: tuple(map(kind, _ordered(row, _as_list(old) or ())))
+    texts = cells.as_text(column).unique()
+    texts = texts[labels.locate(texts, np.array(unlabelled, object)) < 0].tolist()
+    mark, joined = _separator(texts), "".join(texts)
+    joint = f"{mark} " if f"{mark} " in joined else str(mark)
+    kind = str if "'" in joined or '"' in joined else _number
 
-    def cell(row: list[Any]) -> str:
-        splits = any(mark in str(tag) for tag in row)
-        return values.to_json(row) if as_lists or splits else joint.join(map(str, row))
+    def cell(row: list[Any], old: Any) -> str:
+        names = list(map(str, _ordered(row, tags.split(str(old), mark))))
+        if mark is None or any(mark in name for name in names):
+            return values.to_json(list(map(kind, names)))
+        return joint.join(names)
 
     return cell
 
 
+def _ordered(row: list[Any], old: Iterable[Any]) -> list[Any]:
+    places = {labels.key(str(tag)): place for place, tag in enumerate(old)}
+    return sorted(row, key=lambda tag: places.get(labels.key(str(tag)), len(places)))
+
+
 def _number(tag: Any) -> Any:
-    """A tag among numbers. One that was declared is text."""
-    return int(tag) if isinstance(tag, str) and tag.isdecimal() else tag
+    """A tag among numbers. It may have been read as text."""
+    return int(tag) if re.fullmatch(r"0|[1-9][0-9]*", str(tag)) else tag
 
 
 def _holds_lists(column: pd.Series) -> bool:

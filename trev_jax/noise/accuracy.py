@@ -77,6 +77,19 @@ def audited(predicted: np.ndarray, labels: np.ndarray, gold: GoldLabels) -> Esti
     return sampling.share(chances, gold.sample, gold.seen((predicted == gold.classes)[gold.sample]))
 
 
+def with_classless(right: Estimate, gold: GoldLabels) -> Estimate:
+    """The accuracy on all rows, from that on the rows that have a class, and the whole audit."""
+    if not (classless := gold.classless[gold.sample]).any():
+        return right
+    share = 1 - float(classless.mean())
+    ends = sampling.wilson(share, sampling.endless(len(classless), 1 - gold.sample.mean()))
+    margins = np.hypot(
+        share * np.subtract(right.interval, right.value), right.value * (ends - share)
+    )
+    low, high = (right.value * share + margins * [-1, 1]).clip(0, 1).tolist()
+    return Estimate(right.value * share, (low, high))
+
+
 def assumed(predicted: np.ndarray, labels: np.ndarray, transition: np.ndarray) -> Estimate:
     """Assuming that each label is drawn through `transition`, whatever was predicted.
 

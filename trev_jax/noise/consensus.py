@@ -80,10 +80,10 @@ def summarise(
     # The items about which nothing is known but their votes.
     posterior, unaided = gold.settle(posterior), featureless & ~gold.known
     model = Annotators.of(votes, posterior)
-    unknown = unaided & (votes.sizes == 0)
+    unknown = (unaided & (votes.sizes == 0)) | gold.classless
     best = np.where(unknown, -1, posterior.argmax(1))
     quality = np.where(unknown, np.nan, posterior.max(1).astype(float))
-    neediest = np.lexsort((votes.sizes, np.nan_to_num(quality)))
+    neediest = np.lexsort((votes.sizes, np.nan_to_num(quality), gold.classless))
     columns = {
         "label": issues.named(best, classes),
         "label_quality": quality,

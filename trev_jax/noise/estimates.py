@@ -52,17 +52,22 @@ def group_shares(diagnosis: Diagnosis) -> Estimate | None:
 
 
 def held_out_accuracy(diagnosis: Diagnosis) -> Estimate | None:
-    """The classifier's accuracy against the true classes, on rows that it did not learn from."""
+    """The classifier's accuracy against the true classes, on rows that it did not learn from.
+
+    It is never right on a row of no class.
+    """
     if (predicted := diagnosis.trained.held_out) is None:
         return None
-    model, rows = diagnosis.fit.model, predicted >= 0
+    model, rows, said = diagnosis.fit.model, predicted >= 0, diagnosis.annotations
     if (given := rows & ~model.annotations.imputed).any():
         rows = given
-    gold = diagnosis.annotations.gold.on(diagnosis.learned).on(rows)
+    gold = said.gold.on(diagnosis.learned).on(rows)
     if gold.drawn.any() and not diagnosis.saw_gold:
-        return accuracy.audited(predicted[rows], model.labels[rows], gold)
+        right = accuracy.audited(predicted[rows], model.labels[rows], gold)
+        return accuracy.with_classless(right, said.gold.on(said.labelled))
     # This T has not learned from the corrections, which may be the classifier's own suggestions.
-    return accuracy.assumed(predicted[rows], model.labels[rows], model.transition)
+    assumed = accuracy.assumed(predicted[rows], model.labels[rows], model.transition)
+    return Estimate(assumed.value * float(1 - said.classless[said.labelled].mean()))
 
 
 # Each name becomes an entry of `results.json` and an attribute of the estimator, with another for

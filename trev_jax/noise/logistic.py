@@ -11,10 +11,10 @@ _STEPS, _TOLERANCE, _LONGEST = 30, 0.2, 1.5
 
 
 class Fit(NamedTuple):
-    """Each tag's likeliest weights, and its log-evidence by Laplace's approximation."""
+    """Each tag's likeliest weights, and their log-likelihood with the log-prior."""
 
     weights: np.ndarray
-    evidence: np.ndarray
+    value: np.ndarray
 
 
 def fit(
@@ -27,22 +27,23 @@ def fit(
     floor: np.ndarray | None = None,
     offsets: np.ndarray | None = None,
 ) -> Fit:
-    """Fits the log-odds that each tag is true. The evidence lacks a constant.
+    """Fits the log-odds that each tag is true.
 
     Args:
       terms: (tags, terms, rows), whose weighted sum the log-odds are.
       seen: (tags, rows), whether the tag was given.
       means: (tags, terms), of the weights' normal prior.
-      precisions: (terms,), of that prior.
+      precisions: The same or (terms,), of that prior.
       rates: (tags, 2), of forgetting and of adding. By default next to none.
       start: The first weights. By default `means`.
-      floor: A tag's fit may stop once its evidence cannot reach this.
+      floor: A tag's fit may stop once its value cannot reach this.
       offsets: (tags, rows), added to the log-odds.
     """
     rates = np.full((len(terms), 2), 1e-4) if rates is None else rates
+    precisions = np.broadcast_to(precisions, means.shape)
     floor = np.full(len(terms), -np.inf) if floor is None else floor
     weights = np.array(means if start is None else start, float)
-    evidence, reached = np.empty(len(terms)), np.full(len(terms), -np.inf)
+    peaks, reached = np.empty(len(terms)), np.full(len(terms), -np.inf)
     steps, live = np.zeros_like(weights), np.arange(len(terms))
     for _ in range(_STEPS):
         progress.tick()
@@ -50,8 +51,14 @@ def fit(
         log_odds = (weights[at, None].astype(np.float32) @ terms[at])[:, 0]
         log_odds += 0 if offsets is None else offsets[at]
         value, gradient, information = _likelihood(log_odds, terms[at], seen[at], rates[at])
-        off, curvature = weights[at] - means[at], information + np.diag(precisions)
-        value, gradient = value - off**2 @ precisions / 2, gradient - precisions * off
+        off, curvature = (
+            weights[at] - means[at],
+            information + precisions[at, None] * np.eye(means.shape[1]),
+        )
+        value, gradient = (
+            value - (off**2 * precisions[at]).sum(1) / 2,
+            gradient - precisions[at] * off,
+        )
         step = np.linalg.solve(curvature, gradient[..., None])[..., 0]
         gain, worse = (step * gradient).sum(1) / 2, value < reached[at]
         step /= np.maximum(np.abs(step).max(1, keepdims=True) / _LONGEST, 1)
@@ -61,11 +68,11 @@ def fit(
         weights[back] -= steps[back]
         steps[ahead], reached[ahead] = step[~worse], value[~worse]
         weights[ahead] += steps[ahead]
-        peak = value + gain.clip(max=_TOLERANCE) - np.linalg.slogdet(curvature)[1] / 2
-        evidence[ahead] = peak[~worse]
+        peak = value + gain.clip(max=_TOLERANCE)
+        peaks[ahead] = peak[~worse]
         if not (live := live[worse | ((gain > _TOLERANCE) & (peak + 3 * gain > floor[at]))]).size:
             break
-    return Fit(weights, evidence)
+    return Fit(weights, peaks)
 
 
 def _likelihood(

@@ -21,7 +21,7 @@ from trev_jax.util import threads
 
 # The rates are compared on this many cells, and at least this many rows.
 _SAMPLE_CELLS, _SAMPLE_ROWS = 150_000, 2000
-# Rates whose evidence lies so many nats below a tag's best need no exact fit.
+# Rates whose likelihood lies so many nats below a tag's best need no exact fit.
 _HOPELESS = 15.0
 _FOLDS = 5
 
@@ -128,18 +128,30 @@ def _by_other_tags(residuals: np.ndarray) -> np.ndarray:
     return predicted
 
 
-def _link(scores: np.ndarray, others: np.ndarray, usual: np.ndarray) -> tuple[Any, Any, Any]:
-    """The terms of the log-odds, and their weights' prior means and precisions.
+def _terms(scores: np.ndarray, others: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Those of the log-odds: a constant, the score, the other tags, and a bend.
 
-    The link may bend. Otherwise forgetting would be read into a learner's mere miscalibration.
+    Without the bend, forgetting would be read into a learner's mere miscalibration.
     """
     bend = (scores / (scores.std(0) + 1e-3)).clip(-3, 3) ** 2 - 1
     # To the first order, a change of probability is this change of the log-odds.
     others = others / np.maximum(usual * (1 - usual), others.std(0))
     terms = np.empty((len(usual), 4, len(scores)), np.float32)
     terms[:, 0], terms[:, 1], terms[:, 2], terms[:, 3] = 1, scores.T, others.T, bend.T
-    means = np.c_[logit(usual), np.tile([1, 1, 0], (len(usual), 1))]
-    return terms, means, np.array(tuned.LINK_DEVIATIONS) ** -2.0
+    return terms
+
+
+def _prior(usual: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means and precisions of the terms' weights.
+
+    Noise flattens the log-odds, and the prior steepens them as much. So it speaks neither for noise
+    nor against it.
+    """
+    forgotten, added = rates.T
+    true = ((usual - added) / (1 - forgotten - added)).clip(usual / 10, 1 - (1 - usual) / 10)
+    steeper = (usual * (1 - usual) / ((1 - forgotten - added) * true * (1 - true))).clip(max=4)
+    deviations = np.c_[np.ones(len(usual)), steeper, steeper, steeper] * tuned.LINK_DEVIATIONS
+    return np.c_[logit(true), steeper, steeper, 0 * usual], deviations**-2.0
 
 
 def _linked(
@@ -148,8 +160,11 @@ def _linked(
     """The log-odds that each tag is true, before its own label is seen."""
 
     def of_tags(tags: slice) -> np.ndarray:
-        terms, means, precisions = _link(scores[:, tags], others[:, tags], usual[tags])
-        weights, _ = logistic.fit(terms, given[:, tags].T, means, precisions, rates[tags])
+        terms, prior = (
+            _terms(scores[:, tags], others[:, tags], usual[tags]),
+            _prior(usual[tags], rates[tags]),
+        )
+        weights, _ = logistic.fit(terms, given[:, tags].T, *prior, rates[tags])
         return np.einsum("kt,ktn->kn", np.float32(weights), terms)
 
     return np.concatenate(list(threads.each(of_tags, _runs_of_tags(given)))).T
@@ -163,26 +178,44 @@ def _rates(
     rates = np.maximum(grid, least[:, None])
 
     def of_tags(tags: slice) -> np.ndarray:
-        terms, means, precisions = _link(scores[:, tags], others[:, tags], usual[tags])
-        seen, best = np.ascontiguousarray(given[:, tags].T), np.full(len(means), -np.inf)
+        terms = _terms(scores[:, tags], others[:, tags], usual[tags])
+        seen, best = np.ascontiguousarray(given[:, tags].T), np.full(len(terms), -np.inf)
         fits: list[logistic.Fit] = []
         for at in range(len(grid)):
             near = at - 1 if at % len(tuned.ADDING) else at - len(tuned.ADDING)
-            start, floor = fits[near].weights if at else means, best - _HOPELESS
-            fits.append(logistic.fit(terms, seen, means, precisions, rates[tags, at], start, floor))
-            best = np.maximum(best, fits[-1].evidence)
-        return np.column_stack([fit.evidence for fit in fits])
+            start, pair = fits[near].weights if at else None, rates[tags, at]
+            prior = _prior(usual[tags], pair)
+            fits.append(logistic.fit(terms, seen, *prior, pair, start, best - _HOPELESS))
+            best = np.maximum(best, fits[-1].value)
+        return np.column_stack([fit.value for fit in fits])
 
-    evidence = np.concatenate(list(threads.each(of_tags, _runs_of_tags(given))))
-    steps = np.indices((len(tuned.FORGETTING), len(tuned.ADDING))).reshape(2, -1)
-    apart = np.abs(steps[:, :, None] - steps[:, None]).sum(0)
-    # Each hypothesis is a usual pair of rates, and how far a tag's own may lie from it.
+    values = np.concatenate(list(threads.each(of_tags, _runs_of_tags(given))))
+    steps = np.indices((len(tuned.FORGETTING), len(tuned.ADDING))).reshape(2, -1).T
+    # Where the rates cannot be told, any would do. So each kind of noise must earn its place.
+    options = []
+    for kinds in map(np.array, itertools.product((False, True), repeat=2)):
+        pairs = ~steps[:, ~kinds].any(1)
+        score, chances = _shared(values[:, pairs], steps[pairs])
+        cost = kinds.any() * np.polyval(tuned.TAG_NOISE_COST, len(usual)) + kinds.sum()
+        options.append((score - cost, np.einsum("kg,kgr->kr", chances, rates[:, pairs])))
+    # A trace of the noise that the data lean toward still ranks the rows.
+    return np.maximum(max(options, key=lambda option: option[0])[1], tuned.TRACE * options[-1][1])
+
+
+def _shared(values: np.ndarray, steps: np.ndarray) -> tuple[float, np.ndarray]:
+    """The tags' joint log-likelihood under a shared prior, and each one's chance of each pair.
+
+    Each hypothesis is a usual pair of rates, and how far a tag's own may lie from it.
+
+    Args:
+      values: (tags, pairs), the log-likelihoods.
+      steps: (pairs, 2), each pair's place on the grid.
+    """
+    apart = np.abs(steps[:, None] - steps).sum(2)
     log_priors = np.concatenate([-apart / spread for spread in tuned.RATE_SPREADS])
-    log_priors -= logsumexp(log_priors, 1, keepdims=True)
-    joint = log_priors[:, None] + evidence
-    noisy = np.tile((steps > 0).sum(0), len(tuned.RATE_SPREADS))
-    weights = softmax(logsumexp(joint, 2).sum(1) - tuned.TAG_NOISE_COST * noisy)
-    return np.einsum("h,hkg,kgr->kr", weights, softmax(joint, 2), rates, optimize=True)
+    joint = (log_priors - logsumexp(log_priors, 1, keepdims=True))[:, None] + values
+    totals = logsumexp(joint, 2).sum(1)
+    return logsumexp(totals, b=1 / len(totals)), np.tensordot(softmax(totals), softmax(joint, 2), 1)
 
 
 def _runs_of_tags(given: np.ndarray) -> list[slice]:

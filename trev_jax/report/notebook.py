@@ -104,7 +104,9 @@ class Displayed:
         if (count := count if axes is None else np.size(axes)) < 1:
             raise ValueError(f"count must be 1 or more; it is {count}.")
         rows = worst(count)
-        if (last := rows["index"].astype(int).max()) >= np.shape(X)[0]:
+        if (last := rows["index"].astype(int).max()) >= (
+            X.shape[0] if hasattr(X, "shape") else len(X)
+        ):
             raise ValueError(f"X lacks the row {last:,}. Give all examples that were judged.")
         return plots.examples(rows, X, axes)
 

@@ -69,8 +69,13 @@ def effort(curve: Sequence[Mapping[str, float]], ax: Axes | None) -> Axes:
 
 def examples(worst: pd.DataFrame, inputs: Any, axes: Any) -> np.ndarray:
     """The example of each of these rows of the list of issues, under its label and a suggestion."""
-    inputs = inputs if hasattr(inputs, "shape") else np.asarray(inputs, object)
-    shown = [rows_of(inputs, np.array([index])) for index in worst["index"].astype(int)]
+    inputs = inputs.tocsr() if hasattr(inputs, "tocsr") else inputs
+    shown = [
+        rows_of(inputs, np.array([at]))
+        if hasattr(inputs, "shape")
+        else np.asarray(inputs[at])[None]
+        for at in worst["index"].astype(int)
+    ]
     if axes is None:
         across, width = (6, 1.9) if np.ndim(shown[0]) > 2 else (3, 3.8)
         shape = math.ceil(len(shown) / across), min(across, len(shown))
@@ -84,6 +89,8 @@ def examples(worst: pd.DataFrame, inputs: Any, axes: Any) -> np.ndarray:
         ax.set_title(title, fontsize=9, **_PLAIN)
         if np.ndim(example) > 2:
             picture = np.squeeze(np.asarray(example, float))
+            if picture.ndim == 3 and picture.shape[-1] > 4:  # PyTorch has the channels first.
+                picture = np.moveaxis(picture, 0, -1)
             ax.imshow((picture - picture.min()) / (np.ptp(picture) or 1), cmap="gray")
         else:
             ax.text(0.5, 0.95, _text(example), ha="center", va="top", fontsize=8, **_PLAIN)

@@ -103,6 +103,7 @@ def write(
             "that was not found. Name such a file with --audit."
         )
     words = trails.words(names)
+    commands = "check or fit" if given.tags else "check, fit or evaluate"
     how = "all of its tags, as in a;b, " if given.tags else "its class, "
     return [
         *lines,
@@ -112,7 +113,7 @@ def write(
         _expected_interval(size, int((given.codes >= 0).sum())),
         f"To label them, {', or '.join(ways)}. Give every row {how}or else "
         f'"{words[UNCLEAR]}" or "{"no tags" if given.tags else words[NO_CLASS]}", and delete none. '
-        "Then run trev check, fit or evaluate on the same data, and give that file as --audit.",
+        f"Then run trev {commands} on the same data, and give that file as --audit.",
     ]
 
 

@@ -48,7 +48,7 @@ async function answersIn(file) {
   const known = new Map([...rows, ...data.earlier].map((row) => [indexOf(row), row]));
   const numbers = new Map(Object.entries(words).map(([answer, word]) => [word, Number(answer)]));
   const meanings = new Map([...new Set(answered.map((line) => cell(line, columns.answer)))].map((typed) => [typed, answerNamed(typed)]));
-  const tags = new Set(rows.map((row) => row.saved.at(-1)));
+  const draws = new Set(rows.map((row) => row.saved.at(-1)));
 
   const found = (isExport ? latest(answered, cell) : answered).flatMap((line) => {
     const index = cell(line, "index").replace(/\.0+$/, ""), row = known.get(index);
@@ -60,7 +60,7 @@ async function answersIn(file) {
     if (typed && meanings.get(typed) === undefined) refuse(`has "${typed}", which is not ${tags.length ? "made of known tags" : "a class"}`);
     if (drop && ![...data.yes, ...data.no].includes(drop)) refuse(`has "${drop}" in ${columns.drop}, and not yes or no`);
     if (blind && data.yes.includes(drop)) refuse("is dropped, and an audit needs an answer to every row");
-    if (blind && (!row || (cell(line, columns.draw) && !tags.has(loose(cell(line, columns.draw)))))) refuse("is not from this page's sample");
+    if (blind && (!row || (cell(line, columns.draw) && !draws.has(loose(cell(line, columns.draw)))))) refuse("is not from this page's sample");
     // In a folder, a picture's name serves as its key.
     const key = [columns.key, "file"].find((name) => data.header.includes(name));
     const own = row?.saved[data.header.indexOf(key)];

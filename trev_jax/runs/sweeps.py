@@ -49,7 +49,9 @@ def sweep(configs: Sequence[ConfigDict], folder: Path, schedule: str, *, vmap_se
         entry, fingerprint = _entry(config, schedule), fingerprints[_data_name(config)]
         workdirs.refuse_other_run(folder / _subfolder(entry), config, fingerprint)
         _refuse_mixing(folder, _subfolder(entry).parts[0], config, fingerprint)
-        key = _subfolder({**entry, "seed": 0} if vmap_seeds else entry)
+        # Under vmap, `online` would do the work of an epoch's end at every step.
+        together = vmap_seeds and config.method != "auto"
+        key = _subfolder({**entry, "seed": 0} if together else entry)
         groups.setdefault(key, []).append(config)
 
     succeeded: list[bool] = []

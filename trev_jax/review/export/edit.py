@@ -59,8 +59,9 @@ def of_tags(source: Source, given: Labels, decided: Decisions) -> list[Edit]:
     rows = np.flatnonzero((decided.classes >= 0) & (decided.classes != given.codes) & kept)
     new, old = given.tags.matrix(decided.classes[rows]), given.tags.matrix(given.codes[rows])
     if frame.shape[1] == 1:
-        cell, tags = tag_cells.writer(frame.iloc[:, 0]), given.tags.tags
-        cells = {row: cell(tags[has].tolist()) for row, has in zip(rows.tolist(), new, strict=True)}
+        cell, tags = tag_cells.writer(frame.iloc[:, 0], source.unlabelled), given.tags.tags
+        each = zip(rows.tolist(), new, frame.iloc[rows, 0], strict=True)
+        cells = {row: cell(tags[has].tolist(), before) for row, has, before in each}
         return [Edit(frame.columns[0], cells, {}, kept, (), len(rows))]
     edits, said = [], tag_cells.marks(frame, source.unlabelled)
     for place, name in enumerate(frame):
