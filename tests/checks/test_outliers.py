@@ -123,7 +123,8 @@ def test_no_prediction_is_right_on_them():
     answers = np.where(truth < 0, "none of these", truth.astype(object))
     audit = np.where(np.random.default_rng(0).permutation(len(y)) < 300, answers, None)
     low, high = TRevisionClassifier("linear").fit(X, y, audit=audit).held_out_accuracy_interval_
-    assert 0.85 < low < 0.9 < high < 0.95
+    shown = np.mean(truth[audit != None] >= 0)  # noqa: E711
+    assert shown - 0.04 < low < shown < high < shown + 0.04
     assert TRevisionClassifier("linear").fit(X, y).held_out_accuracy_ == pytest.approx(
         0.9, abs=0.02
     )
@@ -181,3 +182,11 @@ def test_the_commands_list_them_take_the_answer_and_export_without_them(capsys):
     trev("predict one data.csv")
     marks = pd.read_csv("predictions.csv")["is_outlier"]
     assert marks[truth < 0].mean() > 0.8 and marks[truth >= 0].mean() < 0.03
+
+
+def test_where_labels_are_nearly_random_only_extreme_rows_are_marked():
+    rng = np.random.default_rng(0)
+    truth, spread = rng.integers(8, size=4000), rng.lognormal(0, 0.3, (4000, 1))
+    X = np.eye(8)[truth] * 0.8 * (spread < 1.3) + spread * rng.normal(size=(4000, 8))
+    X[0] = 60
+    assert np.flatnonzero(marked(X, truth)).tolist()[:1] == [0] and marked(X, truth).sum() <= 4

@@ -97,6 +97,7 @@ def test_every_form_is_read_and_exported_as_it_is(name, out, more, capsys):
         (["[ui];[bug]", "[a b]", "x"], "x;[bug];[ui]", "[ui];[bug];x"),
         (["[3, 2]", "[0]", "[]"], "0;2;3", "[3, 2, 0]"),
         (["{'b', 'a'}", "{'c'}", "set()"], "c;b", '["b", "c"]'),
+        (["60 ℃;m²", "x", ""], "x;m²", "m²;x"),
         (["Smith, J.", "Lee", ""], "Lee;J.;Smith", "Smith, J., Lee"),
     ],
 )

@@ -187,7 +187,11 @@ class _Mixture(NamedTuple):
         bounds = [(None, tuned.MOST_OUTLIER_ODDS), (0, None), (0, None), *[(-9, 9)] * ways]
         start = np.r_[tuned.MOST_OUTLIER_ODDS, 1, 1, np.zeros(ways)]
         best = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-6}).x
-        return cls(best[:3], softmax(best[3:]))
+        weights, shares = best[:3], softmax(best[3:])
+        # Where all labels are nearly random, those of far rows say nothing by being so.
+        if np.log(chances @ shares).sum() < (1 - tuned.LEAST_EXPLAINED) * np.log(chances[:, 0]).sum():
+            weights = np.minimum(weights, means)
+        return cls(weights, shares)
 
     def log_odds(self, far: np.ndarray, chances: np.ndarray) -> np.ndarray:
         """Of being of no class, given the label too."""

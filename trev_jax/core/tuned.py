@@ -174,6 +174,10 @@ OUTLIER_PRIOR = (-8.0, 2.0), (0.5, 1.0)
 MOST_OUTLIER_ODDS = -5.0
 # The least share of random labels among the rows that have a class.
 OUTLIER_SLIPS = 0.02
+# The labels can raise those log-odds only if this share of their entropy is explained.
+LEAST_EXPLAINED = 0.15
+# The range of wrong labels allows for this share of the rows to be marked by mistake.
+FALSE_OUTLIERS = 0.005
 # A class with this share of outliers is merely broad.
 BROAD_CLASS = 1 / 3
 # For new rows: the weights of the two distances, and the share of ordinary ones that are marked.

@@ -12,6 +12,8 @@ from trev_jax.core.labels import Labels
 from trev_jax.core.tag_sets import NO_TAGS
 from trev_jax.files import cells, values
 
+_YES_OR_NO = {"0", "1", "true", "false", "yes", "no"}
+
 
 def read(frame: pd.DataFrame, declared: Sequence[str], unlabelled: Sequence[str]) -> Labels:
     """The sets of tags in these columns. `declared` lists every tag of a single column."""
@@ -28,8 +30,8 @@ def read(frame: pd.DataFrame, declared: Sequence[str], unlabelled: Sequence[str]
     if _holds_lists(column):
         rows = [_as_list(cell) for cell in column]
     else:
-        which, texts = pd.factorize(cells.as_text(column))
-        if set(map(labels.key, texts)) <= {"", "0", "1", "true", "false", "yes", "no"}:
+        which, texts = pd.factorize(_texts(column))
+        if (words := {*map(labels.key, texts)} - {""}) and words <= _YES_OR_NO:
             raise ValueError("It holds only yes and no. Name the column of each tag, or --label.")
         none = labels.locate(texts, np.array(unlabelled, object)) >= 0
         mark = _separator(texts[~none])
@@ -66,7 +68,7 @@ def writer(column: pd.Series, unlabelled: Sequence[str]) -> Callable[[list[Any],
         first = next((tag for cell in column for tag in _as_list(cell) or ()), "")
         kind = str if isinstance(first, str) else _number
         return lambda row, old: tuple(map(kind, _ordered(row, _as_list(old) or ())))
-    texts = cells.as_text(column).unique()
+    texts = _texts(column).unique()
     texts = texts[labels.locate(texts, np.array(unlabelled, object)) < 0].tolist()
     mark, joined = _separator(texts), "".join(texts)
     joint = f"{mark} " if f"{mark} " in joined else str(mark)
@@ -89,6 +91,11 @@ def _ordered(row: list[Any], old: Iterable[Any]) -> list[Any]:
 def _number(tag: Any) -> Any:
     """A tag among numbers. It may have been read as text."""
     return int(tag) if re.fullmatch(r"0|[1-9][0-9]*", str(tag)) else tag
+
+
+def _texts(column: pd.Series) -> pd.Series:
+    """The cells as they are spelled, since an export writes their tags back."""
+    return column.astype("string").fillna("").str.strip()
 
 
 def _holds_lists(column: pd.Series) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trev_jax.core import evidence
+from trev_jax.core import evidence, tuned
 from trev_jax.core.diagnosis import Diagnosis, Estimate
 from trev_jax.noise import accuracy, class_shares, sampling
 
@@ -88,7 +88,8 @@ def wrong_share_range(diagnosis: Diagnosis) -> tuple[float, float] | None:
     annotations, share = diagnosis.annotations, diagnosis.wrong_share
     gold, rows, (low, high) = annotations.certain, annotations.labelled, diagnosis.fit.share_range
     classless = float(annotations.classless[rows].mean())  # The noise model did not see those.
-    low, high = (classless + (1 - classless) * end for end in (low, high))
+    surely = max(classless - tuned.FALSE_OUTLIERS, 0)
+    low, high = surely + (1 - classless) * low, classless + (1 - classless) * high
     least = float(gold.wrong(annotations.labels)[rows].mean())
     most = least + float((~gold.known & ~gold.classless)[rows].mean())
     return min(max(low, least), share), max(min(high, most), share)
