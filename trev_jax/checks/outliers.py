@@ -189,7 +189,10 @@ class _Mixture(NamedTuple):
         best = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-6}).x
         weights, shares = best[:3], softmax(best[3:])
         # Where all labels are nearly random, those of far rows say nothing by being so.
-        if np.log(chances @ shares).sum() < (1 - tuned.LEAST_EXPLAINED) * np.log(chances[:, 0]).sum():
+        if (
+            np.log(chances @ shares).sum()
+            < (1 - tuned.LEAST_EXPLAINED) * np.log(chances[:, 0]).sum()
+        ):
             weights = np.minimum(weights, means)
         return cls(weights, shares)
 
