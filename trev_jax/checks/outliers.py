@@ -81,6 +81,7 @@ class _Classes(NamedTuple):
       centres: Those of the classes that the rows have.
       numbers: For each class, and last for "no label", the number of its centre or -1.
       shares: Each centre's share of the labels.
+      confusions: (centres, centres), the labels' shares among the rows that are nearest to each.
       margin: The usual gap between the squared distances to the nearest centre and the next.
       references: The whitened features of the rows that may be neighbours.
       labels: The numbers of their centres.
@@ -89,6 +90,7 @@ class _Classes(NamedTuple):
     centres: Centres
     numbers: np.ndarray
     shares: np.ndarray
+    confusions: np.ndarray
     margin: float
     references: np.ndarray
     labels: np.ndarray
@@ -97,18 +99,22 @@ class _Classes(NamedTuple):
     def of(cls, values: np.ndarray, labels: np.ndarray, num_classes: int) -> Self:
         present, own = np.unique(labels, return_inverse=True)
         numbers, model = np.full(num_classes + 1, -1), Centres.of(values, own)
-        numbers[present], first = np.arange(len(present)), values[:_REFERENCES]
-        squares, distances = model.measure(first)
+        numbers[present], (squares, distances) = np.arange(len(present)), model.measure(values)
         margin = np.median(np.ptp(np.sort(squares)[:, :2], axis=1)) + 1e-4 * distances.mean() ** 2
         shares = np.bincount(own) / len(own)
-        return cls(model, numbers, shares, margin + 1e-9, model.whitened(first), own[:_REFERENCES])
+        counts = np.tile(shares, (len(shares), 1))
+        np.add.at(counts, (squares.argmin(1), own), 1)
+        references = model.whitened(values[:_REFERENCES]), own[:_REFERENCES]
+        confusions = counts / counts.sum(1, keepdims=True)
+        return cls(model, numbers, shares, confusions, margin + 1e-9, *references)
 
     def judge(self, values: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows' distances; and each label's chance at random, then at some temperatures."""
+        """The rows' distances; and each label's chance at random, and in some other ways."""
         (squares, distances), own = self.centres.measure(values), self.numbers[labels]
         gaps = np.asfortranarray(squares - squares.min(1, keepdims=True)) / np.float32(self.margin)
         priors, at = np.log(self.shares, dtype=np.float32), (np.arange(len(own)), own)
         each = [likelihood.softmax(priors - np.float32(s) * gaps)[at] for s in tuned.CENTRE_SLOPES]
+        each.append(self.confusions[squares.argmin(1), own])
         return distances, np.where(own[:, None] < 0, 1, np.column_stack([self.shares[own], *each]))
 
     def agreeing(self, values: np.ndarray, labels: np.ndarray) -> np.ndarray:
