@@ -46,9 +46,10 @@ def diagnose(
       noise_model: Makes the noise model of the rows to learn from.
     """
     annotations = dataset.annotations
-    left = np.maximum(annotations.labels, annotations.gold.classes)[dataset.usable]
-    if annotations.gold.classless.any() and len(np.unique(left)) < 2:
-        raise ValueError("Without the rows of no class, fewer than two classes are left.")
+    if annotations.gold.classless.any():
+        left = np.maximum(annotations.labels, annotations.gold.classes)[dataset.usable]
+        if len(np.unique(left)) < 2:
+            raise ValueError("Without the rows of no class, fewer than two classes are left.")
     data = dataset.for_learning()
     model = noise_model(data.annotations)
     if annotations.tags:

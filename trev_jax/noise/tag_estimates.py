@@ -69,8 +69,9 @@ def estimates(
     if not (rows := annotations.labelled).all():
         blind, annotations = blind[rows], annotations.on(rows)
     assert annotations.tags
-    gold, given, posterior = annotations.gold, annotations.tag_matrix, settled(blind, annotations)
+    gold, given = annotations.gold, annotations.tag_matrix
     if not gold.drawn.any():
+        posterior = settled(blind, annotations)
         return {
             "transition": Estimate(transition),
             "wrong_share": Estimate(float(doubts(posterior, given).mean())),

@@ -37,8 +37,9 @@ def problems(findings: Findings) -> dict[str, Problem]:
     scores = issues.get(outliers.SCORE, pd.Series(np.nan, issues.index))
     odd = issues.get(outliers.FLAG, scores > 0.5)
     wrong = issues["label_quality"][issues["is_label_issue"] & ~odd]
+    labelled = issues["given_label"].notna().sum()
     sizes = {
-        name: round(share["given"] * issues["given_label"].notna().sum())
+        name: round(share["given"] * labelled)
         for name, share in findings.figures["class_shares"].items()
     }
     thin = sorted((name for name, size in sizes.items() if size < THIN), key=sizes.__getitem__)

@@ -16,7 +16,7 @@ from trev_jax.checks import outliers
 from trev_jax.core.inputs import rows_of
 from trev_jax.core.labels import NONE_OF_THESE
 from trev_jax.noise.issues import SUGGESTION
-from trev_jax.report import pictures, tags
+from trev_jax.report import pictures, tags, templates
 
 # The most classes or tags that are named on an axis, and the most cells shown of a row.
 _MOST_NAMES, _MOST_CELLS = 40, 8
@@ -107,5 +107,4 @@ def _text(example: Any) -> str:
 
 
 def _short(name: Any) -> str:
-    text = " ".join(str(name).split())
-    return text if len(text) <= 24 else f"{text[:15]}…{text[-8:]}"
+    return templates.cut(" ".join(str(name).split()), 24)

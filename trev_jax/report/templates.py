@@ -22,13 +22,11 @@ def _environment(package: str) -> jinja2.Environment:
         lstrip_blocks=True,
         optimized=False,  # A page is rendered once, and optimising takes longer than that.
     )
-    environment.filters.update(
-        percent=_percent, thousands="{:,}".format, cut=_cut, decimal=_decimal
-    )
+    environment.filters.update(percent=_percent, thousands="{:,}".format, cut=cut, decimal=_decimal)
     return environment
 
 
-def _cut(value: Any, length: int) -> str:
+def cut(value: Any, length: int) -> str:
     """Drops the middle of long text: the end is often what tells two names apart."""
     text = str(value)
     end = length // 3

@@ -64,11 +64,11 @@ def of_tags(source: Source, given: Labels, decided: Decisions) -> list[Edit]:
         cells = {row: cell(tags[has].tolist(), before) for row, has, before in each}
         return [Edit(frame.columns[0], cells, {}, kept, (), len(rows))]
     edits, said = [], tag_cells.marks(frame, source.unlabelled)
+    # A column that lacks a yes or a no takes another's. Without any no, it is empty.
+    no_and_yes = [np.argwhere(said == (mark if (said == mark).any() else -1)) for mark in (0, 1)]
     for place, name in enumerate(frame):
         spelled, templates = [], dict[Any, int]()
-        for mark in (0, 1):
-            # A column that lacks a yes or a no takes another's. Without any no, it is empty.
-            found = np.argwhere(said == (mark if (said == mark).any() else -1))
+        for found in no_and_yes:
             row, column = found[np.argmax(found[:, 1] == place)].tolist()
             cell = frame.iloc[[row], column].tolist()[0]
             spelled.append(None if pd.isna(cell) else cell)
