@@ -247,7 +247,7 @@ def torch_speed(small: bool) -> Rows:
     """The same networks in channels-last PyTorch, on one fixed batch and without augmentation."""
     import torch
 
-    from benchmarks.resnet_step import torch_resnet
+    from benchmarks.network_step import torch_resnet
 
     device = "cuda" if torch.cuda.is_available() else "cpu"
     torch.backends.cudnn.benchmark = True
@@ -256,7 +256,7 @@ def torch_speed(small: bool) -> Rows:
     y = torch.randint(10, (batch,), device=device)
     depths = {"resnet18": (2, 2, 2, 2), "resnet34": (3, 4, 6, 3)}
     for name in ("resnet18",) if small else depths:
-        model = torch_resnet(depths[name]).to(device)
+        model = torch_resnet(depths[name]).to(device, memory_format=torch.channels_last)
         optimiser = torch.optim.SGD(model.parameters(), 1e-3, momentum=0.9, weight_decay=1e-4)
         for dtype in ("float32",) if device == "cpu" else ("float32", "bfloat16"):
             for _ in ("warm up", "time"):

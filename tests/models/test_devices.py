@@ -67,12 +67,13 @@ def test_a_run_of_lenet_splits_the_cpu_before_jax_starts(tmp_path):
     assert python(RUN, tmp_path).endswith("2 devices\n")
 
 
-def test_only_lenet_uses_a_split_cpu_and_its_batch_keeps_its_size(monkeypatch):
+def test_only_small_convnets_use_a_split_cpu_and_a_batch_keeps_its_size(monkeypatch):
     monkeypatch.setattr(devices, "_is_split", lambda: True)
     lenet = models.build("lenet", 2)
     counts = {size: len(lenet.devices(size)) for size in (1, 32, 100, 127, 128)}
     assert counts == {1: 1, 32: 2, 100: 5, 127: 1, 128: 8}
-    assert [len(models.build(name, 2).devices(128)) for name in ("mlp", "resnet8")] == [1, 1]
+    counts = {n: len(models.build(n, 2).devices(128)) for n in ("mlp", "resnet18", "convnet")}
+    assert counts == {"mlp": 1, "resnet18": 1, "convnet": 8}
 
 
 def test_the_devices_of_a_cpu_share_one_copy_of_the_data():

@@ -39,7 +39,7 @@ _ARCHITECTURES = {
     "mlp": _Architecture("dense:MLP", 32, options=("hidden", "use_bias")),
     "lenet": _Architecture("lenet:LeNet", 32, side=32, splits_cpu=True),
     "lenet_pytorch": _Architecture("lenet:as_in_pytorch", 32, side=32, splits_cpu=True),
-    "convnet": _Architecture("convnet:ConvNet", 8, side=32),
+    "convnet": _Architecture("convnet:ConvNet", 8, side=32, splits_cpu=True),
     "resnet8": _Architecture("resnet:resnet8", 4, side=32),
     "resnet9": _Architecture("resnet:resnet9", 4, side=32),
     "resnet18": _Architecture("resnet:resnet18", 4, side=32),

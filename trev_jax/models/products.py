@@ -8,8 +8,20 @@ import numpy as np
 
 
 def constant_matmul(matrix: np.ndarray, x: jax.Array) -> jax.Array:
-    """`matrix @ x`. Broadcasting the matrix first spares XLA a transposition of `x`."""
-    return jnp.broadcast_to(matrix.astype(x.dtype), (*x.shape[:-2], *matrix.shape)) @ x
+    """`matrix @ x`. Broadcasting the matrix first spares XLA a transposition of `x`.
+
+    The gradient is the same kind of product. JAX's own has transposed operands, which take twice
+    as long.
+    """
+
+    def product(x: jax.Array) -> jax.Array:
+        return jnp.broadcast_to(matrix.astype(x.dtype), (*x.shape[:-2], *matrix.shape)) @ x
+
+    with_gradient = jax.custom_vjp(product)
+    with_gradient.defvjp(
+        lambda x: (product(x), None), lambda _, gradient: (constant_matmul(matrix.T, gradient),)
+    )
+    return with_gradient(x)
 
 
 def unfused(function: Callable[..., jax.Array], *arrays: jax.Array) -> jax.Array:

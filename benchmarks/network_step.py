@@ -1,6 +1,6 @@
-"""A ResNet-18 training step on CIFAR-sized batches, beside float32 channels-last PyTorch.
+"""A training step on CIFAR-sized batches, beside float32 channels-last PyTorch.
 
-    python -m benchmarks.resnet_step [--batch 128] [--steps 3] [--rounds 3]
+    python -m benchmarks.network_step [--network resnet18] [--rounds 3]
 
 Both sides run forward, backward and SGD with momentum and weight decay on the CPU. Ours runs
 inside `lax.fori_loop` under `pmap`, as in training. Rounds alternate, and the median counts.
@@ -15,17 +15,19 @@ from collections.abc import Callable
 import jax
 import numpy as np
 import optax
+import scipy.fft
 import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks import measure
-from trev_jax.models import resnet
+from trev_jax import models
+from trev_jax.models.network import Network
 
 
-def jax_steps(images: np.ndarray, labels: np.ndarray) -> Callable[[], object]:
+def jax_steps(network: Network, images: np.ndarray, labels: np.ndarray) -> Callable[[], object]:
     """A function that takes a step for each batch of `images`, (steps, batch, 32, 32, 3)."""
-    model = resnet.resnet18(10)
+    model, devices = network.module, network.devices(images.shape[1])
     optimiser = optax.chain(optax.add_decayed_weights(1e-4), optax.sgd(0.01, momentum=0.9))
 
     def loss(params, stats, x, y):
@@ -47,16 +49,19 @@ def jax_steps(images: np.ndarray, labels: np.ndarray) -> Callable[[], object]:
 
     rng = np.random.default_rng(0)
     variables = jax.tree.map(
-        lambda leaf: rng.normal(0, 0.05, (1, *leaf.shape)).astype(np.float32),
+        lambda leaf: rng.normal(0, 0.05, leaf.shape).astype(np.float32),
         jax.eval_shape(model.init, jax.random.key(0), images[0]),
     )
     state = variables["params"], variables["batch_stats"], optimiser.init(variables["params"])
-    mapped = jax.pmap(steps, "batch", donate_argnums=0)
-    compiled = mapped.lower(state, images[None], labels[None]).compile()
+    shares = [np.stack(np.split(array, len(devices), 1)) for array in (images, labels)]
+    mapped = jax.pmap(
+        steps, "batch", in_axes=(None, 0, 0), out_axes=None, devices=devices, donate_argnums=0
+    )
+    compiled = mapped.lower(state, *shares).compile()
 
     def run():
         nonlocal state
-        state = jax.block_until_ready(compiled(state, images[None], labels[None]))
+        state = jax.block_until_ready(compiled(state, *shares))
 
     return run
 
@@ -80,7 +85,7 @@ class TorchBlock(nn.Module):
         return self.body(x).add_(self.shortcut(x)).relu_()
 
 
-def torch_resnet(depths: tuple[int, ...]) -> nn.Module:
+def torch_resnet(depths: tuple[int, ...] = (2, 2, 2, 2)) -> nn.Module:
     widths = [64, *(64 * 2**stage for stage, depth in enumerate(depths) for _ in range(depth))]
     return nn.Sequential(
         *conv_norm(3, 64, 3, 1),
@@ -89,12 +94,41 @@ def torch_resnet(depths: tuple[int, ...]) -> nn.Module:
         nn.AdaptiveAvgPool2d(1),
         nn.Flatten(),
         nn.Linear(512, 10),
-    ).to(memory_format=torch.channels_last)
+    )
 
 
-def torch_steps(images: np.ndarray, labels: np.ndarray) -> tuple[Callable[[], object], int]:
+class TorchConvNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        basis = scipy.fft.dctn(np.eye(12).reshape(-1, 2, 2, 3), axes=(1, 2, 3), norm="ortho")
+        basis = basis.reshape(2, 2, 3, 12).transpose(3, 2, 0, 1)
+        self.register_buffer("basis", torch.tensor(basis, dtype=torch.float32))
+        self.whitening, self.pool = nn.BatchNorm2d(12, 5e-3, affine=False), nn.MaxPool2d(2)
+
+        def layer(inputs: int, outputs: int, pools: bool = False) -> nn.Module:
+            convolution, norm = conv_norm(inputs, outputs, 3, 1)
+            return nn.Sequential(convolution, *[self.pool] * pools, norm, nn.ReLU(inplace=True))
+
+        self.body = nn.Sequential(layer(24, 32, True), layer(32, 64), layer(64, 128, True))
+        self.last, self.head = layer(128, 128), nn.Linear(128, 10)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        x = nn.functional.pad(x, (0, 1, 0, 1), "replicate")
+        terms = self.whitening(nn.functional.conv2d(x, self.basis))
+        x = self.body(torch.cat([self.pool(terms), self.pool(-terms)], 1).relu_())
+        return self.head((x + self.last(x)).amax((2, 3))) / 4
+
+
+# PyTorch's version, the batch of its config, and the steps in a round.
+NETWORKS = {
+    "resnet18": (torch_resnet, 128, 2),
+    "convnet": (TorchConvNet, 64, 32),
+}
+
+
+def torch_steps(model: nn.Module, images: np.ndarray, labels: np.ndarray) -> tuple[Callable[[], object], int]:
     """The same for PyTorch, and the floating-point operations of one step."""
-    model = torch_resnet((2, 2, 2, 2))
+    model = model.to(memory_format=torch.channels_last)
     optimiser = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9, weight_decay=1e-4)
     batches = torch.from_numpy(images).permute(0, 1, 4, 2, 3)
     with FlopCounterMode(display=False) as counter:
@@ -111,23 +145,23 @@ def torch_steps(images: np.ndarray, labels: np.ndarray) -> tuple[Callable[[], ob
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--batch", type=int, default=128)
-    parser.add_argument("--steps", type=int, default=3, help="steps in a round")
+    parser.add_argument("--network", default="resnet18", choices=NETWORKS)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     jax.config.update("jax_platforms", "cpu")
 
-    rng = np.random.default_rng(0)
-    images = rng.standard_normal((args.steps, args.batch, 32, 32, 3), np.float32)
-    labels = rng.integers(10, size=(args.steps, args.batch))
-    peer, flops = torch_steps(images, labels)
-    runs = {"trev_jax": jax_steps(images, labels), "PyTorch": peer, "matmul": measure.matmul()}
+    (theirs, batch, steps), rng = NETWORKS[args.network], np.random.default_rng(0)
+    images = rng.standard_normal((steps, batch, 32, 32, 3), np.float32)
+    labels = rng.integers(10, size=(steps, batch))
+    peer, flops = torch_steps(theirs(), images, labels)
+    ours = jax_steps(models.build(args.network, 10), images, labels)
+    runs = {"trev_jax": ours, "PyTorch": peer, "matmul": measure.matmul()}
     median = measure.side_by_side(runs, args.rounds)
 
-    print(f"jax {jax.__version__}, torch {torch.__version__}, batch {args.batch}")
+    print(f"jax {jax.__version__}, torch {torch.__version__}, batch {batch}")
     print(f"{torch.get_num_threads()} of {os.cpu_count()} cores")
     for name in ("trev_jax", "PyTorch"):
-        step = median[name] / args.steps
+        step = median[name] / steps
         print(f"{name:9}{1e3 * step:8.0f} ms a step{flops / step / 1e9:8.1f} GFLOP/s")
     print(f"{'matmul':27}{measure.MATMUL_FLOPS / median['matmul'] / 1e9:8.1f} GFLOP/s")
     print(f"trev_jax runs at {median['PyTorch'] / median['trev_jax']:.2f} times PyTorch's speed.")
