@@ -328,22 +328,25 @@ def buying(args: argparse.Namespace) -> Iterator[Row]:
 
 
 def speed(args: argparse.Namespace) -> Iterator[Row]:
-    yield ["A million votes", "Seconds", "Peak GB", "Accuracy"]
-    for way in (ours, dawid_skene):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            yield [way.__name__, *pool.submit(_on_a_million, way).result()]
+    yield ["Votes", "Annotators", "Classes", "Tool", "Seconds", "Peak GB", "Accuracy"]
+    for sizes in ((1_000_000, 10_000, 5), (100_000, 2000, 300)):
+        for way in (ours, dawid_skene):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+                yield [*sizes, way.__name__, *pool.submit(_timed, way, *sizes).result()]
 
 
-def _on_a_million(way: Callable[[pd.DataFrame], pd.DataFrame]) -> Row:
-    """Five votes on each of 200,000 items, in five classes. The imports are not timed."""
+def _timed(
+    way: Callable[[pd.DataFrame], pd.DataFrame], size: int, people: int, classes: int
+) -> Row:
+    """With five votes on each item. The imports are not timed."""
     rng = np.random.default_rng(0)
-    gold, skill = rng.integers(5, size=200_000), rng.uniform(0.3, 0.9, 10_000)
-    item, who = np.arange(1_000_000) // 5, rng.integers(10_000, size=1_000_000)
+    gold, skill = rng.integers(classes, size=size // 5), rng.uniform(0.3, 0.9, people)
+    item, who = np.arange(size) // 5, rng.integers(people, size=size)
     knows = rng.random(len(item)) < skill[who]
-    label = np.where(knows, gold[item], rng.integers(5, size=len(item)))
+    label = np.where(knows, gold[item], rng.integers(classes, size=len(item)))
     votes = pd.DataFrame({"item": item, "annotator": who, "label": label})
     with warnings.catch_warnings(action="ignore"):
-        way(votes[:500])
+        way(votes[:500].assign(label=label[:500] % 5))
         began = time.perf_counter()
         probs = way(votes)
     seconds = time.perf_counter() - began

@@ -96,6 +96,11 @@ class Votes:
         """Whether so many items have several annotators that the votes show their own noise."""
         return bool((self.opinions > 1).sum() >= tuned.CROWD_OVERLAP * (self.opinions > 0).sum())
 
+    def of_label(self, weights: np.ndarray) -> csr_array:
+        """(classes, pairs), which sums an array over each label's pairs, with these weights."""
+        entries = np.float32(weights), (self.pairs.label, np.arange(len(weights)))
+        return csr_array(entries, (self.num_classes, len(weights)))
+
     def view(self, rows: np.ndarray) -> np.ndarray:
         """Features of these items for the repair: their votes' shares, and the commonest pairs."""
         shares = self.counts[rows].toarray() / np.maximum(self.sizes[rows, None], 1)

@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, logsumexp
 
-from trev_jax.core import evidence, priors, tuned
+from trev_jax.core import evidence, lazy, priors, tuned
 from trev_jax.core.priors import Prior
 from trev_jax.core.votes import Votes
 from trev_jax.noise import annotator_copies, calibration, likelihood
@@ -33,6 +33,8 @@ _MOST_MERGERS, _FOLDS = 6, 4
 _TOLERANCE = 1e-4
 # Above this many votes, one half of the items is enough to test the families on.
 _MANY_VOTES = 200_000
+# The entries of the Ts that are computed at once, which keeps them in the cache.
+_RUN = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -51,8 +53,8 @@ class Annotators:
 
     @classmethod
     def of(cls, votes: Votes, posterior: np.ndarray) -> Self:
-        counts = (votes.pairs.matrix.T @ posterior.astype(np.float32, copy=False)).astype(float)
-        return cls(votes, counts, votes.pairs.of_annotator @ counts)
+        counts = votes.pairs.matrix.T @ posterior.astype(np.float32, copy=False)
+        return cls(votes, counts, (votes.pairs.of_annotator @ counts).astype(float))
 
     @functools.cached_property
     def sizes(self) -> np.ndarray:
@@ -62,8 +64,12 @@ class Annotators:
     @functools.cached_property
     def right(self) -> np.ndarray:
         """Each annotator's expected number of right votes."""
-        pairs = self.votes.pairs
-        return pairs.of_annotator @ self.counts[np.arange(len(pairs.label)), pairs.label]
+        return self.votes.pairs.of_annotator @ self.hits
+
+    @property
+    def hits(self) -> np.ndarray:
+        """Each pair's expected number of right votes."""
+        return self.counts[np.arange(len(self.counts)), self.votes.pairs.label].astype(float)
 
     @functools.cached_property
     def beyond_chance(self) -> tuple[np.ndarray, np.ndarray]:
@@ -72,7 +78,7 @@ class Annotators:
         The ratio is Youden's informedness. Unlike kappa, it does not fall when a class is rare.
         """
         pairs = self.votes.pairs
-        matches = self.counts.sum(1) * self.totals[pairs.annotator, pairs.label]
+        matches = pairs.matrix.sum(0) * self.totals[pairs.annotator, pairs.label]
         by_chance = pairs.of_annotator @ matches / self.sizes
         perfect = self.sizes - (self.totals**2).sum(1) / self.sizes
         return self.right - by_chance, np.maximum(perfect, 1e-9)
@@ -96,25 +102,27 @@ class Annotators:
 
     @functools.cached_property
     def _prior_pattern(self) -> tuple[np.ndarray, np.ndarray]:
-        """The prior's error rates, (annotators, classes), and their targets, (classes, classes).
+        """The prior's error rates, (annotators, classes), and their targets, (label, class).
 
         Both come from the whole crowd's confusions, in which skilled annotators count for more.
         """
         pairs, eye = self.votes.pairs, np.eye(self.votes.num_classes)
-        weighted = self.counts * (self.skill / self.skill.max())[pairs.annotator, None]
-        shared = evidence.tally(weighted, pairs.label) + eye + 0.5 / len(eye)
+        by_label = self.votes.of_label((self.skill / self.skill.max())[pairs.annotator])
+        shared = (by_label @ self.counts).T + eye + 0.5 / len(eye)
         errors = (shared * (1 - eye)).sum(1)
         by_class = errors / shared.diagonal() * shared.trace() / errors.sum()
         odds = np.outer(self.rates / (1 - self.rates), by_class)
-        return odds / (1 + odds), shared * (1 - eye) / errors[:, None]
+        targets = shared * (1 - eye) / errors[:, None]
+        rates = np.minimum(odds / (1 + odds), 1 - 1e-6, dtype=np.float32)
+        return rates, np.array(targets.T, np.float32, order="C")
 
     def one_rate_for_all(self) -> np.ndarray:
         """`columns` under symmetric noise of one rate for the whole crowd."""
-        return self._even_columns(self.crowd_rate)
+        return self._even_columns(np.full(len(self.counts), self.crowd_rate))
 
     def one_rate_each(self) -> np.ndarray:
         """`columns` under symmetric noise of a rate for each annotator: the one-coin model."""
-        return self._even_columns(self.rates[self.votes.pairs.annotator, None])
+        return self._even_columns(self.rates[self.votes.pairs.annotator])
 
     def columns(
         self, annotator: np.ndarray | None = None, label: np.ndarray | None = None
@@ -130,28 +138,38 @@ class Annotators:
             used = pd.Index(pairs.annotator * classes + pairs.label)
             positions = used.get_indexer(annotator * classes + label)
             counts = counts[positions] * (positions >= 0)[:, None]
-        means = self._prior_means(annotator, label)
-        return (counts + classes * means) / (self.totals[annotator] + classes)
+        columns, sizes = np.empty(counts.shape, np.float32), np.float32(self.totals + classes)
+        for run in lazy.runs(*columns.shape, _RUN):
+            means = self._prior_means(annotator[run], label[run])
+            means *= classes
+            means += counts[run]
+            np.divide(means, sizes[annotator[run]], out=columns[run])
+        return columns
 
     def transitions(self) -> np.ndarray:
         """Every annotator's whole T, (annotators, classes, classes)."""
         pairs, (annotators, classes) = self.votes.pairs, self.totals.shape
         means = self._prior_means(*np.divmod(np.arange(annotators * classes), classes))
-        counts = classes * means.reshape(annotators, classes, classes).swapaxes(1, 2)
+        counts = classes * means.reshape(annotators, classes, classes).swapaxes(1, 2).astype(float)
         counts[pairs.annotator, :, pairs.label] += self.counts
         return counts / counts.sum(2, keepdims=True)
 
-    def _even_columns(self, rates: np.ndarray | float) -> np.ndarray:
+    def _even_columns(self, rates: np.ndarray) -> np.ndarray:
         label, classes = self.votes.pairs.label, self.votes.num_classes
-        return np.where(label[:, None] == np.arange(classes), 1 - rates, rates / (classes - 1))
+        columns = np.float32(rates / (classes - 1))[:, None].repeat(classes, 1)
+        columns[np.arange(len(label)), label] = 1 - rates
+        return columns
 
     def _prior_means(self, annotator: np.ndarray, label: np.ndarray) -> np.ndarray:
         """The prior mean of these columns.
 
         A skilled annotator's errors follow the crowd's pattern, and an unskilled one's are uniform.
         """
-        (rates, targets), skill = self._prior_pattern, self.skill[annotator, None]
-        means = rates[annotator] * (skill * targets.T[label] + (1 - skill) / (len(targets) - 1))
+        (rates, targets), skill = self._prior_pattern, np.float32(self.skill[annotator, None])
+        means = targets[label]
+        means *= skill
+        means += (1 - skill) / (len(targets) - 1)
+        means *= rates[annotator]
         means[np.arange(len(means)), label] = 1 - rates[annotator, label]
         return means
 
@@ -341,14 +359,15 @@ def _cross_validated(votes: Votes, prior: Prior) -> _IndependentFit:
         for number, (start, family) in enumerate(candidates):
             fitted = _em(training, prior, None, np.asfortranarray(start[in_training]), family)
             log_joint = _log_likelihoods(held_out, fitted.columns) + fitted.log_shares
+            del fitted  # Its counts and columns are the largest arrays here.
             scores[number] += logsumexp(log_joint, 1).sum(dtype=float)
     return _em(votes, prior, None, *candidates[scores.argmax()])
 
 
 def _vote_shares(votes: Votes) -> np.ndarray:
     """Each label's share of each item's votes."""
-    counts = votes.pairs.matrix @ evidence.one_hot(votes.pairs.label, votes.num_classes)
-    return likelihood.softmax(np.log(np.asfortranarray(counts) + 1e-9))
+    counts = votes.pairs.matrix @ votes.of_label(np.ones(len(votes.pairs.label))).T
+    return likelihood.softmax(np.log(counts.toarray(order="F") + 1e-9))
 
 
 def _em(
@@ -360,15 +379,16 @@ def _em(
 ) -> _IndependentFit:
     """Expectation-maximisation from this posterior. Without logits it learns the class sizes."""
     pairs, voted = votes.pairs, (votes.sizes > 0).astype(np.float32)
-    allowed = np.where(prior.zeros.T[pairs.label], 1e-18, 1)
+    ruled_out = prior.zeros.T[pairs.label] if prior.zeros.any() else slice(0)
     fixed_sizes = _fixed_class_sizes(votes) if logits is None else None
     for _ in range(tuned.CROWD_STEPS):
         # The M-step.
+        annotators = columns = None  # Frees those of the last step first.
         annotators, sizes = Annotators.of(votes, posterior), voted @ posterior + 1
         columns = family(annotators)
         # A rule has one label, so what is learned is how often it fires on each class.
         columns[pairs.rule] = np.minimum((annotators.counts[pairs.rule] + 0.5) / sizes, 0.99)
-        columns = (columns * allowed).astype(np.float32)
+        columns[ruled_out] *= 1e-18
         sizes = sizes if fixed_sizes is None else fixed_sizes
         log_shares = np.log(sizes / sizes.sum(), dtype=np.float32)
         # The E-step.
@@ -376,6 +396,7 @@ def _em(
         posterior = likelihood.softmax(log_likelihoods + (log_shares if logits is None else logits))
         if np.abs(posterior - previous).sum() < _TOLERANCE * len(previous):
             break
+    assert annotators and columns is not None
     return _IndependentFit(annotators, columns, log_shares, log_likelihoods, posterior)
 
 
@@ -422,12 +443,13 @@ def _mixture(solutions: list[_IndependentFit], logits: np.ndarray | None) -> Fit
 def _with_shared_opinions(fitted: _IndependentFit, logits: np.ndarray | None) -> Fit:
     """Mixes in the case that an item's votes are one opinion, and say no more than any one."""
     pairs, log_shares = fitted.annotators.votes.pairs, fitted.log_shares
-    of_one_vote = likelihood.softmax(np.log(fitted.columns) + log_shares)
-    of_one_vote *= np.where(pairs.rule, 1, fitted.annotators.skill[pairs.annotator])[:, None]
+    odds = tuned.SHARED_ODDS * _correlation(fitted.annotators, fitted.posterior)
+    of_one_vote = fitted.columns * np.exp(log_shares)
+    weights = np.where(pairs.rule, 1, fitted.annotators.skill[pairs.annotator])
+    of_one_vote *= np.float32(weights / of_one_vote.sum(1))[:, None]
     independent = likelihood.softmax(fitted.log_likelihoods + log_shares)
     shared = np.asfortranarray(pairs.matrix @ of_one_vote + np.float32(1e-9) * independent)
     shared /= shared.sum(1, keepdims=True)
-    odds = tuned.SHARED_ODDS * _correlation(fitted.annotators, fitted.posterior)
     mixed = independent + np.float32(odds / (1 + odds)) * (shared - independent)
     likelihoods = likelihood.softmax(np.log(mixed) - log_shares)
     if logits is None:
@@ -438,11 +460,14 @@ def _with_shared_opinions(fitted: _IndependentFit, logits: np.ndarray | None) ->
 def _correlation(annotators: Annotators, posterior: np.ndarray) -> float:
     """The correlation between two votes on an item of being right, less one standard error."""
     votes, pairs = annotators.votes, annotators.votes.pairs
-    hits = evidence.one_hot(pairs.label, votes.num_classes)
-    recall = pairs.of_annotator @ (annotators.counts * hits) / (annotators.totals + 1e-9)
-    residuals = np.float32(hits - recall[pairs.annotator])
-    squares = (posterior * (pairs.matrix @ residuals**2)).sum(1, dtype=float)
-    products = (posterior * (pairs.matrix @ residuals) ** 2).sum(1, dtype=float) - squares
+    recall = np.zeros(annotators.totals.shape, np.float32)
+    recall[pairs.annotator, pairs.label] = annotators.hits
+    recall /= annotators.totals + 1e-9
+    residuals = (-recall)[pairs.annotator]
+    residuals[np.arange(len(residuals)), pairs.label] += 1
+    products = (posterior * (pairs.matrix @ residuals) ** 2).sum(1, dtype=float)
+    squares = (posterior * (pairs.matrix @ np.square(residuals, out=residuals))).sum(1, dtype=float)
+    products -= squares
     others = np.maximum(votes.opinions - 1, 0)
     products *= others > 0
     return max(float((products.sum() - np.linalg.norm(products)) / (squares @ others + 1)), 0)
