@@ -126,7 +126,9 @@ NETWORKS = {
 }
 
 
-def torch_steps(model: nn.Module, images: np.ndarray, labels: np.ndarray) -> tuple[Callable[[], object], int]:
+def torch_steps(
+    model: nn.Module, images: np.ndarray, labels: np.ndarray
+) -> tuple[Callable[[], object], int]:
     """The same for PyTorch, and the floating-point operations of one step."""
     model = model.to(memory_format=torch.channels_last)
     optimiser = torch.optim.SGD(model.parameters(), 0.01, momentum=0.9, weight_decay=1e-4)

@@ -114,7 +114,7 @@ def test_the_link_is_the_likeliest_under_the_forward_loss():
 
 @pytest.mark.parametrize("on_devices", [False, True])
 def test_the_solver_gives_a_logistic_regression_for_each_tag(monkeypatch, on_devices):
-    monkeypatch.setattr(full_batch, "_MOST_ON_HOST", 0 if on_devices else 10**9)
+    monkeypatch.setattr(full_batch, "MOST_ON_HOST", 0 if on_devices else 10**9)
     monkeypatch.setattr(full_batch, "_TOLERANCE", 1e-8)
     X, given, _ = problems.tagged(400)
     features = full_batch.Features(X, np.zeros(len(X), int), given.shape[1], tags=True)

@@ -51,7 +51,7 @@ def sparse(size):
 @pytest.fixture
 def large(monkeypatch):
     """Takes any data for large, in blocks of 128 rows."""
-    monkeypatch.setattr(full_batch, "_MOST_ON_HOST", 0)
+    monkeypatch.setattr(full_batch, "MOST_ON_HOST", 0)
     monkeypatch.setattr(full_batch, "_ROWS", 128)
 
 
@@ -101,7 +101,7 @@ def test_it_minimises_the_forward_loss_of_evidence():
 @pytest.mark.parametrize("on_devices", [False, True])
 def test_it_agrees_with_scikit_learn(make, settings, kind, on_devices, monkeypatch):
     monkeypatch.setattr(full_batch, "_TOLERANCE", 1e-8)
-    monkeypatch.setattr(full_batch, "_MOST_ON_HOST", 0 if on_devices else np.inf)
+    monkeypatch.setattr(full_batch, "MOST_ON_HOST", 0 if on_devices else np.inf)
     for name, value in settings.items():
         monkeypatch.setattr(coordinates, name, value)
     inputs, labels = make()
@@ -118,6 +118,30 @@ def test_it_agrees_with_scikit_learn(make, settings, kind, on_devices, monkeypat
         np.testing.assert_allclose(found, expected.predict_proba(inputs), atol=0.01)
         held_out = softmax(features.held_out_logits(weights), 1)
         np.testing.assert_allclose(held_out[fold == 1], found[fold == 1], atol=1e-4)
+
+
+@pytest.mark.parametrize("on_devices", [False, True])
+def test_centring_many_classes_reaches_the_same_optimum(on_devices, monkeypatch):
+    monkeypatch.setattr(full_batch, "_TOLERANCE", 1e-8)
+    monkeypatch.setattr(full_batch, "_MOST_PASSES", 300)
+    monkeypatch.setattr(full_batch, "MOST_ON_HOST", 0 if on_devices else np.inf)
+    rng = np.random.default_rng(0)
+    truth = rng.choice(30, 1500, p=rng.dirichlet(np.full(30, 5)))
+    inputs = np.float32(rng.normal(size=(30, 40))[truth] + rng.normal(size=(1500, 40)))
+    labels = np.where(rng.random(1500) < 0.2, rng.integers(30, size=1500), truth)
+    peer = LogisticRegression(C=0.1, tol=1e-7, solver="newton-cg").fit(inputs.astype(float), labels)
+    passes = []
+    for known in (labels, None):
+        features = full_batch.Features(inputs, np.zeros(1500, int), 30, labels=known)
+        weights, count = features.solve(np.zeros((1, 30, 41)), [[0]], np.eye(30)[labels], True, 10)
+        dense = features.coordinates.dense(weights[0])
+        found = softmax(inputs @ dense["kernel"] + dense["bias"], 1)
+        np.testing.assert_allclose(found, peer.predict_proba(inputs), atol=0.01)
+        # From the optimum it has nowhere to go.
+        again, _ = features.solve(weights, [[0]], np.eye(30)[labels], True, 10)
+        np.testing.assert_allclose(again, weights, atol=0.02)
+        passes.append(count)
+    assert passes[0] < 1.5 * passes[1]  # No flat direction is stirred up.
 
 
 def test_wide_features_need_no_square_of_their_width(monkeypatch):
@@ -152,7 +176,7 @@ def test_eight_devices_share_the_rows_and_give_the_result_of_one(large, monkeypa
     for name in ("devices", "local_devices"):
         monkeypatch.setattr(jax, name, lambda: first)
     np.testing.assert_allclose(eight, outcome(), atol=1e-6)
-    monkeypatch.setattr(full_batch, "_MOST_ON_HOST", np.inf)
+    monkeypatch.setattr(full_batch, "MOST_ON_HOST", np.inf)
     np.testing.assert_allclose(eight, outcome(), atol=0.01)
 
 
@@ -216,7 +240,7 @@ def test_two_processes_share_the_rows_and_give_the_result_of_one(tmp_path):
 import sys
 from trev_jax import main
 from trev_jax.training import full_batch
-full_batch._MOST_ON_HOST, full_batch._ROWS, deal = 0, 256, full_batch.Features._deal
+full_batch.MOST_ON_HOST, full_batch._ROWS, deal = 0, 256, full_batch.Features._deal
 def told(*arguments):
     lanes = deal(*arguments)
     print("rows", sum(len(block.rows) for lane in lanes for block in lane.blocks), flush=True)

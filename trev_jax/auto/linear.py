@@ -4,7 +4,7 @@ import functools
 import itertools
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,16 @@ _STORED_NAMES = {
 }
 
 
+class _Rung(NamedTuple):
+    """A fit at one penalty."""
+
+    cost: float
+    penalty: float
+    weights: np.ndarray
+    logits: np.ndarray
+    noise_model: NoiseModel
+
+
 class Linear(Steps):
     """A linear model, whose L2 penalty is chosen by the out-of-fold likelihood of the labels.
 
@@ -39,7 +49,7 @@ class Linear(Steps):
         self.stages: list[dict[str, Any]] = []
         self._folder, self._solves = task.folder, itertools.count()
         fold, inputs = task.fold, bases.applied(basis, task.inputs, task.texts)
-        self._features = full_batch.Features(inputs, fold, task.num_classes, task.tags)
+        self._features = full_batch.Features(inputs, fold, task.num_classes, task.tags, task.labels)
         # Part of the name of each checkpoint.
         self._name = f"{_STORED_NAMES[type(basis)]} {inputs.shape} {self._features.digest}"
         self._learners = [
@@ -61,19 +71,24 @@ class Linear(Steps):
         return self._first
 
     def fit_evidence(self, noise_model: NoiseModel) -> tuple[np.ndarray, NoiseModel]:
-        best: tuple = (np.inf,)
-        for rungs in (self._weaker, self._stronger):
-            for rung, penalty in enumerate(rungs):
-                logits = self._fit("initialise", noise_model.evidence, False, penalty)
-                logits, noise_model = noise_model.calibrated(logits)
-                cost = likelihood.negative_log_likelihood(logits, noise_model.evidence)
-                best = (
-                    best if best[0] <= cost else (cost, penalty, self._weights, logits, noise_model)
-                )
-                if cost > best[0] + tuned.RUNG_PATIENCE or (rung and penalty < self._least):
+        def attempt(penalty: float, start: NoiseModel) -> _Rung:
+            logits, model = start.calibrated(
+                self._fit("initialise", start.evidence, False, penalty)
+            )
+            cost = likelihood.negative_log_likelihood(logits, model.evidence)
+            return _Rung(cost, penalty, self._weights, logits, model)
+
+        best = attempt(first := self._weaker[0], noise_model)
+        # A stronger penalty takes fewer passes, so that is the cheaper way to try in vain.
+        for rungs in (self._stronger, self._weaker[1:]):
+            last = best
+            for penalty in rungs:
+                last = attempt(penalty, last.noise_model)
+                best = best if best.cost <= last.cost else last
+                if last.cost > best.cost + tuned.RUNG_PATIENCE or penalty < min(self._least, first):
                     break
             _, self._penalty, self._weights, logits, noise_model = best
-            if self._penalty != self._weaker[0]:
+            if self._penalty != first:
                 break
         self._penalty /= tuned.SOFT_RELIEF
         return logits, noise_model

@@ -1,9 +1,9 @@
 """Stacking: a linear model, and the richer ones that predict the labels better."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,10 +18,13 @@ from trev_jax.core.learner import Targets, Trained
 from trev_jax.core.noise_model import NoiseModel, Predictions
 from trev_jax.features import bases
 from trev_jax.noise import calibration, intervals, likelihood
+from trev_jax.training import full_batch
 from trev_jax.training.plan import TrainingPlan
 from trev_jax.training.predictor import NetworkPredictor
 from trev_jax.training.stack import StackPredictor
-from trev_jax.util import progress
+from trev_jax.util import progress, threads
+
+T = TypeVar("T")
 
 # The weights of the model on runs of characters, which the solver holds some 25 times a fold.
 _MOST_NGRAM_WEIGHTS = 400_000
@@ -229,10 +232,11 @@ def _promising(task: Task, alone: Fitted) -> bool:
 
     T stays the linear model's. Fitted again to so few rows, it would gain or lose by chance.
     """
-    each = [
-        calibration.unmix(likelihood.softmax(noisy), alone.noise_model.transition)
-        for _, _, noisy in _started(CHALLENGERS | PROBES, task, alone.noise_model)
-    ]
+
+    def unmixed(_: Member, noisy: np.ndarray) -> np.ndarray:
+        return calibration.unmix(noisy, alone.noise_model.transition)
+
+    each = _started(CHALLENGERS | PROBES, task, alone.noise_model, unmixed).values()
     known = alone.noise_model.evidence
     _, before = calibration.shares([alone.logits], known)
     _, after = calibration.shares([alone.logits, *each], known)
@@ -240,25 +244,37 @@ def _promising(task: Task, alone: Fitted) -> bool:
 
 
 def _started(
-    challengers: Challengers, task: Task, noise_model: NoiseModel
-) -> Iterator[tuple[str, Member, np.ndarray]]:
-    """Step 1 of the revision: the challengers that beat chance, and their logits of the labels."""
-    for name, make in challengers.items():
+    challengers: Challengers,
+    task: Task,
+    noise_model: NoiseModel,
+    then: Callable[[Member, np.ndarray], T],
+) -> dict[str, T]:
+    """Step 1. `then` gets each challenger that beats chance, and its predictions."""
+
+    def start(name: str) -> T | None:
         progress.begin(name)
-        if member := make(task):
-            noisy = member.fit_labels(noise_model)
-            # Holding a row out makes its label a little rarer. A learner that knows nothing else
-            # is then wrong more often than chance, and its T̂ would turn that into being right.
-            if intervals.beats_chance((noisy - noisy.mean(0)).argmax(1), noise_model.labels):
-                yield name, member, noisy
+        if not (member := challengers[name](task)):
+            return None
+        noisy = member.fit_labels(noise_model)
+        # Holding a row out makes its label a little rarer. A learner that knows nothing else
+        # is then wrong more often than chance, and its T̂ would turn that into being right.
+        useful = intervals.beats_chance((noisy - noisy.mean(0)).argmax(1), noise_model.labels)
+        return then(member, likelihood.softmax(noisy)) if useful else None
+
+    # On a small table one of them leaves cores idle. On the devices they must take turns.
+    widest = max(task.inputs.shape[1] + max(tuned.LANDMARKS, tuned.MOST_CODES), task.num_classes)
+    small = task.texts is None and len(task.fold) * widest <= full_batch.MOST_ON_HOST
+    results = (threads.each if small else map)(start, list(challengers))
+    return {name: each for name, each in zip(challengers, results, strict=True) if each is not None}
 
 
 def _fit_all(challengers: Challengers, task: Task, noise_model: NoiseModel) -> dict[str, Fitted]:
     """Steps 1 and 2, each with a T̂ of its own: a poorer learner's would mislead."""
-    return {
-        name: Fitted(member, *member.fit_evidence(noise_model.counted(likelihood.softmax(noisy))))
-        for name, member, noisy in _started(challengers, task, noise_model)
-    }
+
+    def corrected(member: Member, noisy: np.ndarray) -> Fitted:
+        return Fitted(member, *member.fit_evidence(noise_model.counted(noisy)))
+
+    return _started(challengers, task, noise_model, corrected)
 
 
 def _pooled(pool: list[Fitted]) -> tuple[np.ndarray, np.ndarray, NoiseModel]:

@@ -22,7 +22,7 @@ from trev_jax.core.dataset import Dataset
 from trev_jax.core.learner import Targets, Trained
 from trev_jax.core.noise_model import NoiseModel, Predictions
 from trev_jax.features import bases
-from trev_jax.models.forest import Forest
+from trev_jax.models.forest import Forest, grown
 from trev_jax.training.stack import OddsForestPart, StackPredictor
 from trev_jax.util import progress
 
@@ -71,12 +71,12 @@ class TagTrees(Trees):
     ) -> tuple[ExtraTreeRegressor, Forest]:
         inputs, tags = np.ascontiguousarray(self._inputs[rows], np.float32), labels.shape[1]
         mixtures = labels @ rng.standard_normal((tags, min(tags, tuned.TAG_MIXTURES)))
-        fitted = ExtraTreeRegressor(**self._settings(leaf, rng))
-        leaves = fitted.fit(inputs, mixtures, check_input=False).tree_.apply(inputs)
+        fitted = grown(ExtraTreeRegressor(**self._settings(leaf, rng)), inputs, mixtures)
+        leaves = fitted.tree_.apply(inputs)
         entries = 1 / np.bincount(leaves)[leaves], (leaves, np.arange(len(rows)))
         means = scipy.sparse.csr_array(entries, (fitted.tree_.node_count, len(rows)))
         votes = means @ scipy.sparse.csr_array(np.c_[labels, np.ones(len(rows), bool)])
-        return fitted, Forest.with_votes(fitted, votes, np.arange(tags + 1))
+        return fitted, Forest.with_votes(fitted, votes.indptr, votes.indices, votes.data)
 
 
 Member = TagLinear | TagTrees

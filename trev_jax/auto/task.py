@@ -11,12 +11,13 @@ import numpy as np
 from trev_jax.auto import folds
 from trev_jax.core import tuned
 from trev_jax.core.dataset import Dataset
+from trev_jax.core.inputs import rows_of
 from trev_jax.training import seeds
 
 
 @dataclass(frozen=True)
 class Task:
-    """Features and folds. The labels come in a `NoiseModel`.
+    """Features and folds. What to learn comes in a `NoiseModel`.
 
     Attributes:
       inputs: (examples, features), as an array or as `LazyRows`.
@@ -27,6 +28,7 @@ class Task:
       weights: Their weights in the last fit, or None.
       rng: Gives a generator for a purpose.
       folder: Where long solves are kept, or None.
+      labels: The given labels, which only speed the solver up.
       tags: Whether the classes are tags, of which an example has any number.
     """
 
@@ -38,6 +40,7 @@ class Task:
     weights: np.ndarray | None
     rng: Callable[..., np.random.Generator]
     folder: Path | None = None
+    labels: np.ndarray | None = None
     tags: bool = False
 
     @classmethod
@@ -53,6 +56,7 @@ class Task:
             dataset.weights,
             rng,
             folder,
+            None if dataset.annotations.tags else labels,
         )
 
     @functools.cached_property
@@ -76,4 +80,5 @@ class Task:
             groups=np.unique(self.groups[rows], return_inverse=True)[1],
             fold=self.fold[rows],
             weights=None,
+            labels=rows_of(self.labels, rows),
         )

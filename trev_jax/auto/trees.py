@@ -11,7 +11,7 @@ from trev_jax.auto.revision import Steps
 from trev_jax.auto.task import Task
 from trev_jax.core import lazy, tuned
 from trev_jax.core.noise_model import NoiseModel
-from trev_jax.models.forest import Forest
+from trev_jax.models.forest import Forest, grown
 from trev_jax.noise import calibration
 from trev_jax.training.stack import ForestPart
 from trev_jax.util import threads
@@ -63,8 +63,8 @@ class Trees(Steps):
         votes = np.full((len(labels), width), 1e-6, np.float32, "F")
         rngs = task.rng("forest", "judge").spawn(self._trees)
         for start in range(0, len(rngs), _TREES_A_PASS):
-            grown = threads.each(grow, rngs[start : start + _TREES_A_PASS])
-            if voters := [tree for tree in grown if tree]:
+            trees = threads.each(grow, rngs[start : start + _TREES_A_PASS])
+            if voters := [tree for tree in trees if tree]:
                 self._vote(voters, votes)
         return votes
 
@@ -134,8 +134,8 @@ class Trees(Steps):
         self, rows: np.ndarray, labels: np.ndarray, leaf: int, rng: np.random.Generator
     ) -> tuple[BaseDecisionTree, Forest]:
         inputs = np.ascontiguousarray(self._inputs[rows], np.float32)
-        fitted = ExtraTreeClassifier(**self._settings(leaf, rng))
-        return fitted.fit(inputs, labels, check_input=False), Forest.of_tree(fitted)
+        fitted = grown(ExtraTreeClassifier(**self._settings(leaf, rng)), inputs, labels)
+        return fitted, Forest.of_tree(fitted)
 
     def _settings(self, leaf: int, rng: np.random.Generator) -> dict[str, Any]:
         looked_at = int(np.clip(tuned.SPLIT_SHARE * self._inputs.shape[1], 1, tuned.SPLIT_FEATURES))

@@ -118,22 +118,21 @@ def _leak(names: tuple[str, ...], values: np.ndarray, codes: np.ndarray, count: 
         starts[places[np.diff(places // _BIN, prepend=0) == 0]] = False
     bins = np.empty(len(codes), int)
     bins[order] = starts.cumsum()
-    counts = scipy.sparse.csr_array(
-        (np.ones(len(codes), int), (bins, codes)), (bins.max() + 1, count)
-    )
+    cells, cell, alike = np.unique(bins * count + codes, return_inverse=True, return_counts=True)
     # How many of the other rows in its bin have a row's label.
     others = np.bincount(bins)[bins] - 1
-    shared = (counts[bins, codes] - 1) / np.maximum(others, 1)
+    shared = (alike[cell] - 1) / np.maximum(others, 1)
     sizes = np.bincount(codes, minlength=count)
     errors = (1 - shared) / np.maximum(1 - sizes[codes] / len(codes), 1e-9)
     covered = errors < 0.5
     # For each class, the rows whose label can be read off their bin, and the errors in that.
     read, wrong = (np.bincount(codes, covered * each, count) for each in (1, errors))
     classes = (sizes >= _BIN) & (read >= _LEAST_COVERED * sizes) & (wrong <= _MOST_ERRORS * read)
-    pure = counts.max(1).toarray().ravel() == counts.sum(1)
+    pure = np.bincount(cells // count) == 1
     # One value may stand for a missing one, while the others never err.
     if (~pure).sum() == 1 < pure.sum():
         classes |= (read >= _BIN) & (read >= _LEAST_FILLED * sizes)
     if not classes.any():
         return None
+    counts = scipy.sparse.csr_array((alike, np.divmod(cells, count)), (len(pure), count))
     return Leak(names, bins, counts, classes, wrong[classes].sum() <= _EXACT * read[classes].sum())

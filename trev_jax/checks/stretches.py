@@ -12,6 +12,7 @@ from scipy.special import xlogy
 from sklearn.tree import ExtraTreeClassifier
 
 from trev_jax.checks.leakage import Column
+from trev_jax.models.forest import grown
 from trev_jax.util import threads
 
 _TREES, _TREE_ROWS, _LEAF, _SPLIT_FEATURES = 80, 1000, 4, 20
@@ -136,7 +137,8 @@ def _forest(
         looked_at = min(features.shape[1], _SPLIT_FEATURES)
         tree = ExtraTreeClassifier(
             min_samples_leaf=_LEAF, max_features=looked_at, random_state=number
-        ).fit(inputs, codes[in_bag[number]], check_input=False)
+        )
+        tree = grown(tree, inputs, codes[in_bag[number]])
         shares, leaves = tree.tree_.value[:, 0], tree.tree_.apply(features)
         # A leaf counts as far as it knows more than the root, and only for unseen rows.
         best = shares.argmax(1)

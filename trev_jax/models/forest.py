@@ -5,8 +5,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import scipy.sparse
+import sklearn
 
 _PATHS_AT_ONCE = 200_000
+
+
+def grown(tree: Any, inputs: np.ndarray, targets: np.ndarray) -> Any:
+    """Fits scikit-learn's `tree` to float32 inputs, without checks that hold the interpreter."""
+    with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
+        return tree.fit(inputs, targets, check_input=False)
 
 
 class Forest(NamedTuple):
@@ -33,12 +40,17 @@ class Forest(NamedTuple):
     @classmethod
     def of_tree(cls, fitted: Any) -> Self:
         """From one of scikit-learn's classification trees, fitted to class numbers."""
-        votes = fitted.tree_.value[:, 0] * (fitted.tree_.children_left < 0)[:, None]
-        return cls.with_votes(fitted, scipy.sparse.csr_array(votes), fitted.classes_)
+        leaves = np.flatnonzero(fitted.tree_.children_left < 0)
+        shares = fitted.tree_.value[leaves, 0]
+        leaf, column = np.nonzero(shares)
+        starts = leaves[leaf].searchsorted(np.arange(fitted.tree_.node_count + 1))
+        return cls.with_votes(fitted, starts, fitted.classes_[column], shares[leaf, column])
 
     @classmethod
-    def with_votes(cls, fitted: Any, votes: scipy.sparse.csr_array, classes: np.ndarray) -> Self:
-        """From any of its trees, with the leaves' `votes` as (nodes, `classes`)."""
+    def with_votes(
+        cls, fitted: Any, starts: np.ndarray, classes: np.ndarray, votes: np.ndarray
+    ) -> Self:
+        """From any of its trees, with the three arrays of the leaves' votes."""
         tree = fitted.tree_
         leaf = tree.children_left < 0
         # Rounded down, so that float32 features fall on the same side as they did.
@@ -48,10 +60,10 @@ class Forest(NamedTuple):
             np.zeros(1, np.int32),
             np.where(leaf, -1, tree.feature).astype(np.int32),
             threshold.astype(np.float32),
-            np.c_[tree.children_left, tree.children_right].astype(np.int32),
-            votes.indptr.astype(np.int32),
-            classes[votes.indices].astype(np.int16),
-            votes.data.astype(np.float32),
+            np.stack([tree.children_left, tree.children_right], 1, dtype=np.int32),
+            starts.astype(np.int32),
+            classes.astype(np.int16),
+            votes.astype(np.float32),
         )
 
     @classmethod

@@ -4,8 +4,10 @@ A hypothesis's score is its log-likelihood less a cost for its freedom, both in 
 is the softmax of the scores. A "family" is a pattern of mistakes: even, or counted from the data.
 """
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import rel_entr, softmax
@@ -17,6 +19,7 @@ from trev_jax.noise.by_label import ByLabel
 from trev_jax.noise.estimators import margins
 from trev_jax.noise.hypotheses import Hypothesis, Sample
 from trev_jax.noise.likelihood import Verdict
+from trev_jax.util import threads
 
 READINGS = ("auto", "noise", "overlap")
 # The nats that a free parameter gains by chance, on average.
@@ -27,6 +30,8 @@ _SAMPLE_VALUES, _SAMPLE_ROWS = 300_000, 2000
 _NEGLIGIBLE = 1e-4
 # The steps of expectation-maximisation on a pattern.
 _EM_STEPS = 4
+# With fewer logits in the sample, threads would mostly wait for the interpreter.
+_LEAST_SHARED = 100_000
 
 
 @dataclass(frozen=True)
@@ -133,8 +138,9 @@ def weigh(
     scored += [*_separated(sample, *families[0]), *_separated(sample, *families[1])]
     if reading == "auto":
         used = np.r_[1, np.full(terms - 1, not derived)]
-        for family, em_prior in zip(families, (None, prior), strict=True):
-            leaning = _with_lean(sample, used, *family, em_prior)
+        floor = max(score for score, _ in scored) + np.log(_NEGLIGIBLE)
+        jobs = [(*families[0], None, floor), (*families[1], prior, floor)]
+        for leaning in _each(sample, lambda job: list(_with_lean(sample, used, *job)), jobs):
             scored += [pair for pair in leaning if pair[1].log_likelihood > no_noise.log_likelihood]
     elif reading == "noise":
         best = max(families, key=lambda family: family[1].log_likelihood - family[0])[1]
@@ -145,6 +151,10 @@ def weigh(
     kept = np.flatnonzero(weights > _NEGLIGIBLE)
     weighted = [(float(weights[i] / weights[kept].sum()), scored[i][1]) for i in kept]
     return Average(weighted, [each.transition for each in allowed], (min(shares), max(shares)))
+
+
+def _each(sample: Sample, job: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    return threads.each(job, items) if sample.terms[0].size >= _LEAST_SHARED else map(job, items)
 
 
 def _wrong_share(sample: Sample, hypothesis: Hypothesis) -> float:
@@ -198,8 +208,8 @@ def _without_lean(
         # Its cost makes a hypothesis unlikely. Only the labels can rule it out.
         if peak.log_likelihood + max(best_cost - cost, 0) >= best.log_likelihood - drop:
             if peak is not no_noise:
-                bounds = 0, peak.highest_rate
-                hypotheses += [_interval_end(sample, peak, bound, drop) for bound in bounds]
+                end = functools.partial(_interval_end, sample, peak, drop=drop)
+                hypotheses += _each(sample, end, (0, peak.highest_rate))
             allowed += hypotheses
         scored += [(hypothesis.log_likelihood - cost, hypothesis) for hypothesis in hypotheses]
     return scored, allowed
@@ -243,30 +253,37 @@ def _separated(sample: Sample, cost: float, peak: Hypothesis) -> Iterator[tuple[
 
 
 def _with_lean(
-    sample: Sample, used: np.ndarray, cost: float, peak: Hypothesis, prior: Prior | None
+    sample: Sample,
+    used: np.ndarray,
+    cost: float,
+    peak: Hypothesis,
+    prior: Prior | None,
+    floor: float,
 ) -> Iterator[tuple[float, Hypothesis]]:
     """`peak` under each lean, with its score. With a `prior`, EM fits the pattern again.
 
-    The gain of a lean is measured on the terms in the mask `used`.
+    The gain of a lean is measured on the terms in the mask `used`. EM stops once the score could
+    not reach `floor`, even if each further step gained as much as the last.
     """
     if not used.all():
         terms = [term * np.float32(on) for term, on in zip(sample.terms, used, strict=True)]
         sample, weights = Sample(terms, sample.labels), np.r_[used, 0.0]
         peak = replace(peak, weights=weights)
 
-    def fitted(hypothesis: Hypothesis) -> Hypothesis:
-        hypothesis = sample.fit(hypothesis)
-        if prior:
-            for _ in range(_EM_STEPS):
-                hypothesis = sample.fit(sample.em_step(hypothesis, prior))
-        return hypothesis
-
     # EM gains even without a lean, and that gain must not count for one.
-    baseline = fitted(peak).log_likelihood
+    baselines, start = [sample.fit(peak)], peak.log_likelihood - cost - tuned.LEAN_COST
     for slips in tuned.SLIPS:
-        leaning = fitted(replace(peak, lean=tuned.LEAN, slips=slips))
-        gain = leaning.log_likelihood - baseline
-        yield peak.log_likelihood + gain - cost - tuned.LEAN_COST, leaning
+        leaning = sample.fit(sample.with_lean(peak, tuned.LEAN, slips))
+        gain = leaning.log_likelihood - baselines[0].log_likelihood
+        for step in range(1, 1 + _EM_STEPS) if prior else ():
+            assert prior
+            if step == len(baselines):
+                baselines.append(sample.fit(sample.em_step(baselines[-1], prior)))
+            leaning = sample.fit(sample.em_step(leaning, prior))
+            before, gain = gain, leaning.log_likelihood - baselines[step].log_likelihood
+            if start + gain + (_EM_STEPS - step) * abs(gain - before) < floor:
+                break
+        yield start + gain, leaning
         if gain < -2 * likelihood.DROP:
             return
 

@@ -202,6 +202,14 @@ class Sample:
         sizes = likelihood.softmax(hypothesis.logits(self.terms)).mean(0, dtype=float)
         return sizes[:, None] * hypothesis.transition
 
+    def with_lean(self, hypothesis: Hypothesis, lean: float, slips: float) -> Hypothesis:
+        """The hypothesis with this lean, at the rate that leaves about as many labels wrong."""
+        leaning = replace(hypothesis, lean=lean, slips=slips)
+        step = leaning.e_step(self.terms, self.labels)
+        pull = float((step.probs * step.wrong_pulls / step.pulls).sum(1).mean())
+        odds = hypothesis.rate / (1 - hypothesis.rate) / max(pull, slips)
+        return replace(leaning, rate=odds / (1 + odds))
+
     def em_step(self, hypothesis: Hypothesis, prior: Prior) -> Hypothesis:
         """One step of expectation-maximisation on the pattern and the rate."""
         step = hypothesis.e_step(self.terms, self.labels)

@@ -11,6 +11,7 @@ from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy.sparse
 
 from trev_jax.noise import descent
 from trev_jax.training import blocks, coordinates
@@ -18,12 +19,14 @@ from trev_jax.util import threads
 from trev_jax.util.scratch import Scratch
 
 # Up to this many examples × features or classes, loading JAX and compiling would take the longest.
-_MOST_ON_HOST = 5_000_000
+MOST_ON_HOST = 5_000_000
 # The most rows, values and logits of one model in a block.
 _ROWS, _VALUES, _LOGITS = 2048, 1 << 22, 1 << 17
 _MOST_PASSES = 40
 # A step that gains less than this, in nats an example, is the last.
 _TOLERANCE = 1e-4
+# L-BFGS learns this many steep directions by itself.
+_STEEP = 10
 
 
 class Block(NamedTuple):
@@ -50,6 +53,8 @@ class Features:
       fold: The fold of each example.
       classes: The number of classes.
       tags: Whether they are tags, each with a logistic loss of its own.
+      labels: With these, each of many classes is solved for around the mean of its label's rows.
+        That changes no optimum, and spares it a steep direction: towards its own examples.
 
     Attributes:
       coordinates: The coordinates that the weights refer to. Each class's last weight is its bias.
@@ -57,10 +62,17 @@ class Features:
       large: Whether a solve takes long.
     """
 
-    def __init__(self, inputs: Any, fold: np.ndarray, classes: int, tags: bool = False) -> None:
+    def __init__(
+        self,
+        inputs: Any,
+        fold: np.ndarray,
+        classes: int,
+        tags: bool = False,
+        labels: np.ndarray | None = None,
+    ) -> None:
         self.coordinates, self._fold, self._tags = coordinates.of(inputs), fold, tags
         width, sparse = len(self.coordinates.scatter), self.coordinates.sparse
-        self.large = len(fold) * max(width, classes) > _MOST_ON_HOST
+        self.large = len(fold) * max(width, classes) > MOST_ON_HOST
         self._padded = self.large and not sparse
         tiled = self._padded and classes > blocks.FEW_CLASSES
         # With fewer rows than coordinates, a block's gradient would be larger than its logits.
@@ -82,10 +94,20 @@ class Features:
                 "The processes of this run have different features, or round them differently. "
                 "Give them the same data, kind of processor, libraries and number of cores."
             )
-        self._workers = self._deal(inputs, int(size))
+        labels = None if sparse or classes <= _STEEP else labels
+        sums = np.zeros((classes, width if labels is not None else 0))
+        self._workers, self._centres = self._deal(inputs, int(size), labels, sums), None
+        if labels is not None:
+            sizes = np.bincount(labels, minlength=classes)[:, None] + 1
+            self._centres = (self._backend.total(sums) / sizes).astype(np.float32)
 
-    def _deal(self, inputs: Any, size: int) -> list[Worker]:
-        """Cuts each fold into blocks of `size` rows, and gives them to the workers in turn."""
+    def _deal(
+        self, inputs: Any, size: int, labels: np.ndarray | None, sums: np.ndarray
+    ) -> list[Worker]:
+        """Cuts each fold into blocks of `size` rows, and gives them to the workers in turn.
+
+        It also adds up the coordinates of each of the `labels` in `sums`.
+        """
         workers = [Worker(put, []) if put else None for put in self._backend.workers]
         turns, local_blocks = itertools.cycle(workers), []
         for fold in np.unique(self._fold).tolist():
@@ -96,17 +118,21 @@ class Features:
         needed = 4 * len(local_blocks) * size * len(self.coordinates.scatter)
         scratch = Scratch.of(needed) if needed > self._backend.memory else None
 
-        def build(worker: Worker, fold: int, rows: np.ndarray) -> tuple[Worker, Block]:
-            values = self.coordinates(inputs[rows])
+        def build(worker: Worker, fold: int, rows: np.ndarray) -> tuple[Worker, Block, Any]:
+            values, by_label = self.coordinates(inputs[rows]), 0
+            if labels is not None:
+                members = np.ones(len(rows), np.float32), (labels[rows], np.arange(len(rows)))
+                by_label = scipy.sparse.csr_array(members, (len(sums), len(rows))) @ values.T
             if self._padded and len(rows) < size:
                 values = np.pad(values, [(0, 0), (0, size - len(rows))])
             if scratch:
                 read = scratch.keep(values)
-                return worker, Block(fold, rows, size, lambda: worker.put(read()))
+                return worker, Block(fold, rows, size, lambda: worker.put(read())), by_label
             placed = worker.put(values)
-            return worker, Block(fold, rows, values.shape[1], lambda: placed)
+            return worker, Block(fold, rows, values.shape[1], lambda: placed), by_label
 
-        for worker, block in threads.each(lambda arguments: build(*arguments), local_blocks):
+        for worker, block, by_label in threads.each(lambda job: build(*job), local_blocks):
+            sums += by_label
             worker.blocks.append(block)
         return [worker for worker in workers if worker and worker.blocks]
 
@@ -150,7 +176,7 @@ class Features:
         scatter, count = self.coordinates.scatter, len(targets)
         penalties = np.append(np.full(len(scatter), penalty), 0.01).astype(np.float32)
         # The preconditioner: roughly the root of the inverse Hessian, which is diagonal here.
-        curvature: Any = 0.1 / weights.shape[1]
+        curvature: Any = (0.1 if self._centres is None else 0.3) / weights.shape[1]
         if self._tags:
             shares = targets.mean(0)[:, None]
             curvature = 0.4 * shares * (1 - shares) + 1 / count
@@ -166,20 +192,38 @@ class Features:
             )
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
-            unscaled = point * scale
+            unscaled = self._uncentred(point * scale)
             loss, gradient = self._pass(pool, unscaled, models_by_fold, placed, soft)
             decay = penalties * unscaled
-            return loss + (decay * unscaled).sum(dtype=float) / 2, (gradient + decay) * scale
+            gradient += decay
+            if self._centres is not None:
+                gradient[..., :-1] -= gradient[..., -1:] * self._centres
+            return loss + (decay * unscaled).sum(dtype=float) / 2, gradient * scale
 
         def is_flat(values: list[float]) -> bool:
             return len(values) > 4 and values[-2] - values[-1] < tolerance * terms
 
         with self._pool() as pool:
             placed = list(pool.map(place_targets, self._workers))
-            minimum = descent.minimise(objective, weights / scale, _MOST_PASSES, is_flat)
+            start = self._centred(weights) / scale
+            minimum = descent.minimise(objective, start, _MOST_PASSES, is_flat)
         if not np.isfinite(minimum.value):
             raise ValueError(coordinates.EXTREME)
-        return minimum.point * scale, minimum.evaluations
+        return self._uncentred(minimum.point * scale), minimum.evaluations
+
+    def _centred(self, weights: np.ndarray) -> np.ndarray:
+        """With the logit at each class's centre in place of its bias."""
+        if self._centres is not None:
+            weights = weights.copy()
+            weights[..., -1] += (weights[..., :-1] * self._centres).sum(-1)
+        return weights
+
+    def _uncentred(self, weights: np.ndarray) -> np.ndarray:
+        """The inverse, in place. What all classes share changes no loss, and would fade slowly."""
+        if self._centres is not None:
+            weights[..., -1] -= (weights[..., :-1] * self._centres).sum(-1)
+            weights -= weights.mean(1, keepdims=True)
+        return weights
 
     def _pass(
         self,

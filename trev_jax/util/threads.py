@@ -69,8 +69,10 @@ def pool(size: int = 0) -> Iterator[ThreadPoolExecutor]:
 
 def each(job: Callable[[Any], T], items: Sequence[Any]) -> Iterator[T]:
     """`job` of each item, in order. Only a few are done ahead, so that results do not pile up."""
-    if len(items) == 1:
-        yield job(items[0])
+    if len(items) == 1 or cores() == 1:
+        for result in map(job, items):
+            progress.tick()
+            yield result
         return
     with pool() as threads:
         ahead = 2 * cores()
