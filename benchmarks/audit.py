@@ -1,4 +1,4 @@
-"""What checked rows buy: docs/measurements/audits.md has the results.
+"""What checked rows buy: docs/measurements/accuracy.md has the results.
 
     python -m benchmarks.audit gains --cifar DIR --real DIR
     python -m benchmarks.audit curve --real DIR --picture docs/measurements/audit.png

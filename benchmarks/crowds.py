@@ -1,4 +1,4 @@
-"""Votes, beside crowd-kit and cleanlab: docs/measurements/annotators.md has the results.
+"""Votes, beside crowd-kit and cleanlab: docs/measurements/accuracy.md has the results.
 
 python -m benchmarks.crowds --cifar DIR --real DIR
 python -m benchmarks.crowds --parts rare copies speed

@@ -2,7 +2,7 @@
 
     python -m benchmarks.leaderboard --cifar DIR --real DIR
 
-docs/measurements/data.md says what the folders hold; without one, its cases are left out.
+docs/measurements/accuracy.md says what the folders hold; without one, its cases are left out.
 `estimate_noise` and `cleanlab_probs` are given the same out-of-fold probabilities.
 """
 

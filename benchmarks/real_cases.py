@@ -1,4 +1,4 @@
-"""The leaderboard's real tables, texts and probabilities. See docs/measurements/data.md."""
+"""The leaderboard's real tables, texts and probabilities. See docs/measurements/accuracy.md."""
 
 from pathlib import Path
 from typing import NamedTuple

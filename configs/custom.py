@@ -1,4 +1,4 @@
-"""Your own table, `.npz` or folder of pictures, with `auto`. See docs/commands.md.
+"""Your own table, `.npz` or folder of pictures, with `auto`. See docs/checking.md.
 
     python -m trev_jax.main --config configs/custom.py \\
         --config.data.path=reviews.csv --config.data.label=stars

@@ -7,7 +7,8 @@ examples:
   trev fit reviews.csv --label stars --audit round1/audit.csv --workdir round2
   trev predict round2 new_reviews.csv --out predictions.csv
 
---audit, --corrections and the flags that take a list may be given more than once.
+--audit, --corrections and the flags that take a list may be given more than once, and their values
+are combined. Any other flag but --encoder is refused if it is given two different values.
 To try it on made-up data, start with: trev example demo
 """
 
@@ -42,10 +43,10 @@ class _Flag(NamedTuple):
 
 _SEPARATOR_HELP = "the mark between a table's cells, or tab, if it is not found by itself"
 _DATA_FLAGS = (
-    _Flag("label", "COLUMN", "the label column; not for a folder of pictures"),
+    _Flag("label", "COLUMN", "the label column; by default the one called label, labels or y"),
     _Flag("tags", "A,B", "for several tags a row: a column such as red;round, or one for each tag"),
     _Flag("id", "COLUMN", "a column that names each row, to copy into the results"),
-    _Flag("classes", "A,B", "every class, if some are absent or differ only in case"),
+    _Flag("classes", "A,B", "every class, in order; other labels are matched to these or are none"),
     _Flag("unlabelled", "A,B", "values that mean no label, as in --unlabelled=-1,NA"),
     _Flag("encoding", "NAME", "the table's encoding, if it is not UTF-8"),
     _Flag("separator", "MARK", _SEPARATOR_HELP),
@@ -71,7 +72,7 @@ _RUN_FLAGS = (
     _Flag(
         "target-wrong", "SHARE", "list the rows to check, so that at most this share stays wrong"
     ),
-    _Flag("ignore", "A,B", "columns not to learn from"),
+    _Flag("ignore", "A,B", "columns not to learn from, such as any that was made from the label"),
     _Flag("text", "A,B", "columns to read as free text, whatever they look like"),
     _Flag("categorical", "A,B", "columns whose numbers are codes of categories"),
     _Flag("keep", "A,B", "columns to learn from, even if they seem to hide mistakes"),
@@ -81,10 +82,11 @@ _RUN_FLAGS = (
     _Flag(
         "encoder",
         "NAME",
-        "what reads pictures or text: a folder or Hugging Face id. Give it twice for one of each",
+        "what reads pictures or text: a folder or Hugging Face id, or none for the pixels. Give it "
+        "twice for one of each",
     ),
     _Flag("image-size", "PIXELS", "the side to which pictures are resized"),
-    _Flag("model", "NAME", "what to train: auto (default), linear, mlp, resnet18, ..."),
+    _Flag("model", "NAME", "what to train: auto (default), linear, mlp, lenet, resnet18, ..."),
     _Flag("method", "NAME", "how to allow for wrong labels: auto (default), reweight_r, ..."),
     _Flag(
         "reading",

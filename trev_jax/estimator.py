@@ -76,9 +76,11 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
         between classes, or `auto` to let the data decide.
       zeros: For `auto`, a boolean (classes, classes) mask of entries of T known to be zero.
       prior: For `auto`, the prior on the rows of T: `auto`, `none`, `shared` or `sparse`.
-      revisions: For `auto`, how often T is revised. None is its own number.
+      revisions: For `auto`, how often T is revised. None is 0, or for a network after every epoch.
       noise_rate: For the methods that need it. None estimates it.
-      classes: Every class, where some have no example or differ only in case.
+      classes: Every class, in the order wanted. Other labels are matched to them, or count as none.
+        scikit-learn's `roc_auc` and `log_loss` need the sorted order, and `cross_val_predict`
+        always gives that order.
       encoder: A pretrained encoder's folder, or its name on huggingface.co: a DINOv2 for uint8
         pictures, which are otherwise read as pixels, or another BERT for a data frame's free text.
       categorical: The columns that hold categories as numbers: names, or an array's positions.
@@ -170,9 +172,11 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
           y: The noisy labels. Rows with None or NaN are left out of training. For several tags a
             row, a 0/1 matrix or a list of tags for each row.
           groups: Rows that share a group stay in one fold.
-          trusted: A boolean mask of the rows whose labels have been checked.
+          trusted: A boolean mask of the rows whose labels in `y` are known to be right. Unlike
+            corrections, they teach nothing about the other rows' mistakes.
           sample_weight: How much each row counts in training the classifier. A row of weight 0 is
-            left out, and its label is still judged.
+            left out, and its label is still judged. With the method `auto` on features, other
+            weights change neither T nor the flags.
           audit: Like `y`: the true label of each row of a random sample, and None or NaN elsewhere.
             It gives intervals that hold whatever the noise, and teaches what mistakes look like.
           corrections: The same for rows that were picked in any way. They only teach.
@@ -304,7 +308,10 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], model: str | nn.Module | None = None) -> Self:
-        """Reads what `save` or `trev fit` wrote. Your own network is given again as `model`."""
+        """Reads what `save` or `trev fit` wrote. Your own network is given again as `model`.
+
+        A loaded model knows no rows, so of the plots it has only `plot_transition`.
+        """
         saved = classifier.load(Path(path), model)
         loaded = cls(saved.predictor.model).set_params(**saved.about["parameters"])
         loaded._set_fitted(saved)

@@ -146,7 +146,8 @@ def update(state: State, rows: jax.Array, logits: jax.Array) -> tuple[jax.Array,
 
     Args:
       state: From `init`, or from the last call.
-      rows: (batch,), the positions of the batch's examples in `labels`.
+      rows: (batch,), the positions of the batch's examples in `labels`. They are not checked,
+        since that is impossible under `jit`.
       logits: (batch, classes), from the network before it is updated on this batch.
     """
     if rows.ndim != 1 or logits.shape != (len(rows), state.sums.shape[1]):

@@ -110,7 +110,7 @@ def dividemix(
     alpha=4.0,
     confidence_penalty=0.0,
 ):
-    """With the departures that docs/methods.md lists. A table's two views are the same."""
+    """With the departures that `dividemix` lists. A table's two views are the same."""
     data, nets, clean = book.trainer.data, ("", "peer_"), {}
     warmup, eye = max(1, round(warmup_share * recipe.initialise.epochs)), np.eye(data.num_classes)
 

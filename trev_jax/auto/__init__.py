@@ -1,1 +1,1 @@
-"""`diagnose`, and the learners that it runs. See docs/auto.md."""
+"""`diagnose`, and the learners that it runs. See docs/how-it-works.md."""

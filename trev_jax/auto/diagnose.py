@@ -1,4 +1,4 @@
-"""The one route from annotations to T and the wrong labels. docs/auto.md explains the steps."""
+"""The one route from annotations to T and the wrong labels. See docs/how-it-works.md."""
 
 import functools
 from collections.abc import Callable

@@ -1,1 +1,1 @@
-"""GoldLabels of the data before learning: copies and target leakage."""
+"""Checks of the data before learning: copies, target leakage and outliers."""

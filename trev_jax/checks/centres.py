@@ -1,4 +1,4 @@
-"""How far a row lies from the nearest class's centre. See docs/outliers.md."""
+"""How far a row lies from the nearest class's centre. See docs/how-it-works.md."""
 
 from typing import Any, NamedTuple, Self
 

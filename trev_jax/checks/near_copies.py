@@ -1,4 +1,4 @@
-"""Rows that are nearly copies of each other, found in about linear time. See docs/inputs.md.
+"""Rows that are nearly copies of each other, found in about linear time. See docs/checking.md.
 
 A row's near copies are its nearest neighbours up to a gap in their distances that chance does not
 explain. In m dimensions, the ratio r of the j-th distance to the next one makes r^(m·j) uniform.

@@ -2,7 +2,7 @@
 
 A row is of no class with a chance that rises with its distance from the nearest class. Its label is
 then drawn at random. Any other row's label follows the centres and its neighbours, but for some
-noise. So the labels themselves say how far is too far. See docs/outliers.md.
+noise. So the labels themselves say how far is too far. See docs/how-it-works.md.
 """
 
 from dataclasses import replace

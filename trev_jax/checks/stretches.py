@@ -2,6 +2,11 @@
 
 A model that has the column learns these mistakes as a rule. So a forest is grown in which some
 trees lack the column, and a scan statistic looks for values at which their predictions miss often.
+
+A stretch may also be a true rule, such as "this plan is always approved". So the more a column
+looks like a feature, the more the pattern must look like a mistake. A date or a batch is left out
+for any stretch. A measurement is only if the classes there have their usual mix, and two of them
+are exchanged.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Keeping from the model the columns that would hide wrong labels. See docs/inputs.md."""
+"""Keeping from the model the columns that would hide wrong labels. See docs/checking.md."""
 
 import math
 import re

@@ -1,1 +1,1 @@
-"""The types that every part shares. docs/code.md introduces them."""
+"""The types that every part shares. docs/extending.md introduces them."""

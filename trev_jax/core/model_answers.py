@@ -1,4 +1,4 @@
-"""Finding the declared class in an answer as a language model writes it. See docs/model-labels.md.
+"""Finding the declared class in an answer as a language model writes it. See docs/checking.md.
 
 An answer that is left without a class costs one label, and a wrong match makes a wrong label. So
 only the forms that cannot mean anything else are matched.

@@ -34,7 +34,7 @@ def are_tags(y: Any) -> bool:
 
 def refuse(what: str) -> ValueError:
     """The error for something that does not go with tags."""
-    return ValueError(f"{what} does not go with several tags a row. See docs/tags.md.")
+    return ValueError(f"{what} does not go with several tags a row. See docs/votes-and-tags.md.")
 
 
 def encode(y: Any, declared: Any = None) -> Labels:

@@ -1,4 +1,4 @@
-"""The numbers of `auto` and `estimate_noise` that were tuned on data. See docs/auto.md.
+"""The numbers of `auto` and `estimate_noise` that were tuned on data. See docs/how-it-works.md.
 
 The numbers that stay in the other files are floors against dividing by zero, tolerances and
 steps of solvers, limits of memory, thresholds of notes, and constants of a saved model's features.

@@ -181,8 +181,8 @@ def _read_crowd_labels(name: str, directory: Path, key: str) -> tuple[Path, np.n
     if path is None or (path.name == csv and not path.with_name(order).is_file()):
         raise ValueError(
             f"CIFAR-{size}N's labels are not here. Put {_NPZ}, or {csv} and {order}, in "
-            f"{path.parent if path else folders[0]}. docs/data.md says how to make them from "
-            f"https://github.com/UCSC-REAL/cifar-10-100n."
+            f"{path.parent if path else folders[0]}. docs/experiments.md says how to make them "
+            f"from https://github.com/UCSC-REAL/cifar-10-100n."
         )
     if path.stat().st_size == 0:
         raise ValueError(f"{path} is empty. Replace it.")

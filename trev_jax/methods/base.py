@@ -32,20 +32,21 @@ class Recipe:
 
     Attributes:
       estimate: Step 1 of Algorithm 1, plain cross-entropy.
-      initialise: Step 3, and the one stage of `ce`.
+      initialise: Step 3, and the one stage of `auto`, `ce` and the baselines not named below.
       revise: Step 4, for the network and ΔT alike.
       fine_tune: The last stage when there is a trusted set.
       selection: The stage of `decoupling`, `mentornet` and `coteaching`.
       volminnet: The network's side of `volminnet`.
       anchor_quantile: The rank of the example that stands for its class; 1 is the highest.
-        None leaves it to `quantile`.
-      project: Whether step 4 trains with T̂ + ΔT made valid.
-      noise_rate: The share of wrong labels, for methods that need it. None estimates it.
+        None is the paper's 0.97, raised among over ten classes or for a rare class.
+      project: Whether step 4 trains with T̂ + ΔT clipped at zero, and its rows normalised.
+      noise_rate: The share of wrong labels, for `mentornet` and `coteaching`. None estimates it
+        from step 1's surest predictions. They never read `noise.rate`.
       reading: For `auto`, what a label that disagrees with the features is: `noise`, `overlap`
         between classes, or `auto` to let the data decide.
       zeros: For `auto`, a boolean (classes, classes) mask of entries of T known to be zero.
       prior: For `auto`, the prior on the rows of T: `auto`, `none`, `shared` or `sparse`.
-      revisions: For `auto`, how often T is revised. None is its own number.
+      revisions: For `auto`, how often T is revised. None is 0, or for a network after every epoch.
       second_view: For `auto`, whether a network also trains on a distorted and mixed view, and its
         weights are averaged. None means: for long runs of large networks on pictures.
     """

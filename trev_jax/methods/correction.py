@@ -20,7 +20,11 @@ def ce(trainer: Trainer, recipe: Recipe) -> Result:
 
 
 def backward(trainer: Trainer, recipe: Recipe) -> Result:
-    """The backward loss with T̂ from anchors (Patrini et al., 2017). T̂ must be invertible."""
+    """The backward loss with T̂ from anchors (Patrini et al., 2017). T̂ must be invertible.
+
+    To keep it stable, the learning rate is scaled by T̂'s smallest singular value. If that is below
+    0.01, T̂ is refused.
+    """
     model = noisy_classifier(trainer, recipe)
     estimate = from_anchors(trainer, recipe, trainer.posterior(model, trainer.data.train))
     smallest = np.linalg.svd(estimate, compute_uv=False)[-1]

@@ -35,11 +35,25 @@ def dividemix(
 ) -> Result:
     """Treats the labels with large losses as missing, and learns from those rows without them.
 
+    Like the original, it pulls the mean prediction towards equal classes, which does not suit rare
+    ones. The authors take a `warmup_share` of 30/300 for CIFAR-100, an `unlabelled_weight` of 0
+    for 20% or asymmetric noise, and a `confidence_penalty` of 1 for asymmetric noise. It departs
+    from their code in these ways:
+
+    - Both networks pass together over all rows, where theirs take turns over their labelled rows.
+    - A batch's rows are divided as they come, where theirs has 64 labelled and 64 unlabelled ones.
+      Each loss is a mean over its own part.
+    - MixUp's partners are drawn with replacement, and the mean prediction is taken, with weights
+      that make each part count half.
+    - The warm-up takes the mean loss of two views, and not of one.
+    - The classifier is the first network, and not the sum of both networks' logits.
+    - The latest losses are divided, where at 90% noise theirs are averaged over five epochs.
+
     Args:
       trainer: Holds the data.
       recipe: Holds the schedule, `initialise`.
       warmup_share: The share of the epochs that are plain cross-entropy. At least one is.
-      unlabelled_weight: λᵤ, the weight of the unlabelled rows' loss.
+      unlabelled_weight: λᵤ, the weight of the unlabelled rows' loss, from 16 epochs after warm-up.
       threshold: τ. A label is kept if its chance of being clean is higher.
       temperature: Sharpens the targets.
       alpha: MixUp draws its proportion from Beta(α, α).

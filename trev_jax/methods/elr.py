@@ -22,6 +22,8 @@ def elr(
 ) -> Result:
     """Cross-entropy plus `λ · log(1 − g · t)`, where t is a moving average of the example's g.
 
+    For asymmetric noise, the authors take a `strength` of 1 and a `momentum` of 0.9.
+
     Args:
       trainer: Holds the data.
       recipe: Holds the schedule, `initialise`.

@@ -20,6 +20,11 @@ _LEAST_PROBABILITY = 1e-4
 def sop(trainer: Trainer, recipe: Recipe, *, u_rate: float = 10.0, v_rate: float = 10.0) -> Result:
     """Fits a label as `g + u² − v²`, with u on the given class and v on the others.
 
+    As in the authors' code, cross-entropy trains the network and u, and a squared error trains u
+    and v. SOP+'s terms for consistency and class balance are left out. u and v start near 1e-8, so
+    they take longer to matter at a larger batch than the published 128. For CIFAR-100 the authors'
+    rates are 1 and 10, or with asymmetric noise 0.1 and 100.
+
     Args:
       trainer: Holds the data.
       recipe: Holds the network's schedule, `initialise`.

@@ -13,7 +13,11 @@ _VOLUME_WEIGHT = 1e-4
 
 
 def volminnet(trainer: Trainer, recipe: Recipe) -> Result:
-    """Learns the classifier and T together from the start. It needs no anchor points."""
+    """Learns the classifier and T together from the start. It needs no anchor points.
+
+    The loss is the forward loss plus `1e-4 · log |det T|`. T is learned by Adam at 0.01, and the
+    epoch of the lowest noisy validation loss is kept.
+    """
     classes = trainer.data.num_classes
     # The published starts, -2 for 10 classes and -4.5 for 100, joined on a logarithmic scale.
     logit = -2 - 2.5 * max(np.log10(classes / 10), 0)

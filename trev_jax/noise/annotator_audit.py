@@ -1,4 +1,4 @@
-"""What an audit says about each annotator, and about who is better. See docs/how-votes-work.md."""
+"""What an audit says about each annotator, and about who is better. See docs/how-it-works.md."""
 
 import itertools
 

@@ -1,4 +1,4 @@
-"""Annotators who are near copies of each other. See docs/how-votes-work.md#near-copies."""
+"""Annotators who are near copies of each other. See docs/how-it-works.md."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self

@@ -1,4 +1,4 @@
-"""Model averaging over hypotheses of the noise, "no noise" among them. See docs/auto.md.
+"""Model averaging over hypotheses of the noise, "no noise" among them. See docs/how-it-works.md.
 
 A hypothesis's score is its log-likelihood less a cost for its freedom, both in nats, and its weight
 is the softmax of the scores. A "family" is a pattern of mistakes: even, or counted from the data.

@@ -1,4 +1,4 @@
-"""The true share of each class, in all and by group. See docs/how-audits-work.md.
+"""The true share of each class, in all and by group. See docs/how-it-works.md.
 
 The shares sum to 1 with that of the rows of no class.
 """

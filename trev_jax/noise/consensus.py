@@ -36,7 +36,9 @@ class Consensus:
       annotators: A row for each: the number of their `labels`, their `accuracy` with a 90% interval
         from `accuracy_low` to `accuracy_high`, any `pattern` with its `pattern_classes`, and
         `copy_of`, which names the first of a group of near copies for each of its members.
-        With an audit, `audited` counts their items in it.
+        With an audit, `audited` counts their items in it. An annotator `guesses` if they are under
+        a fifth of the way from chance to perfect, and `gives one label` if 95% of their votes are
+        the same. One who is `consistently wrong` is hardly right, yet their label tells the class.
       confusions: A row for each annotator, `true_class` and `given_label` that probably occurred:
         the expected number of `votes`, and their `share` of the annotator's votes on that class.
       notes: Sentences to read before trusting the result.

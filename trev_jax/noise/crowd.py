@@ -1,4 +1,4 @@
-"""A T for each annotator, and the labels that their votes aggregate to. See docs/how-votes-work.md.
+"""A T for each annotator, and the labels that their votes aggregate to. See docs/how-it-works.md.
 
 The model is Dawid and Skene's (1979): each vote is drawn from its annotator's T, and EM fits the Ts
 and the true classes together. Three things are added. Cross-validation chooses how far the Ts may

@@ -1,4 +1,4 @@
-"""How many wrong labels are left after checking the most doubted. See docs/how-audits-work.md.
+"""How many wrong labels are left after checking the most doubted. See docs/how-it-works.md.
 
 Walk through all rows from the least doubted. The audit's rows are a random part of them, so each
 wrong label that it found stands for a known number of others. The idea is that of "probably

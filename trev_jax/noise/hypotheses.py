@@ -1,4 +1,4 @@
-"""One hypothesis of how the labels came about, and its maximum likelihood fit. See docs/auto.md.
+"""One hypothesis of how the labels came about, and its maximum likelihood fit.
 
 A "term" is one classifier's logits, and the terms are stacked: an example's true class i is drawn
 from `g = softmax(Σ weights · terms)`. Its label j is then drawn in proportion to

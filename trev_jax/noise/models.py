@@ -1,6 +1,6 @@
 """The noise models: one T for all labels, or a T for each annotator.
 
-docs/auto.md explains the first, and docs/how-votes-work.md the others. `tag_noise.py` has one more.
+docs/how-it-works.md explains them. `tag_noise.py` has one more.
 """
 
 import functools

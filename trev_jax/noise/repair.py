@@ -1,4 +1,4 @@
-"""Learning from gold labels what the mistakes look like. See docs/how-audits-work.md.
+"""Learning from gold labels what the mistakes look like. See docs/how-it-works.md.
 
 The model is of the true class given the example and its label. It starts from Bayes' rule with the
 classifier's logits and T, and adds a regression that is fitted to the gold labels. That is a

@@ -1,4 +1,4 @@
-"""What a random sample of gold labels says about all rows. See docs/how-audits-work.md.
+"""What a random sample of gold labels says about all rows. See docs/how-it-works.md.
 
 Each figure is a model's mean over all rows, plus the model's mean error on the sample. That is
 prediction-powered inference (Angelopoulos et al., 2023). The model must not have seen the row that

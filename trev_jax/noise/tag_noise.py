@@ -2,7 +2,7 @@
 
 A tag's true log-odds follow a learner's logit and the row's other tags. For each pair of rates on a
 grid, that link is fitted to the given tags. The tags then lend each other evidence through a shared
-prior on the rates. See docs/tags.md. Arrays are (rows, tags), and terms (tags, terms, rows).
+prior on the rates. Arrays are (rows, tags), and terms (tags, terms, rows).
 """
 
 import itertools

@@ -1,4 +1,4 @@
-"""The keys of the config, their defaults, and setting them. See docs/configs.md."""
+"""The keys of the config, their defaults, and setting them. See docs/experiments.md."""
 
 import ast
 import csv
@@ -18,7 +18,7 @@ from trev_jax.methods import Recipe
 from trev_jax.runs.config import arguments
 
 _LISTS = ("ignore", "text", "categorical", "keep", "classes", "vote_columns", "unlabelled", "tags")
-# The keys of `data` for a user's own files. See docs/commands.md.
+# The keys of `data` for a user's own files. See docs/checking.md.
 OWN_DATA = {
     **dict.fromkeys(
         ("path", "label", "id", "group", "annotator", "item", "votes", "separator"), ""
@@ -36,7 +36,68 @@ _PYTHON_LIST = re.compile(r"""[(\[]\s*['")\]]""")
 
 
 def default_config() -> ConfigDict:
-    """Every key with its default, for a config file to start from. See docs/configs.md."""
+    """Every key with its default, for a config file to start from. See docs/experiments.md.
+
+    The keys below are joined by the fields of `trev_jax.methods.Recipe`. Each schedule among those
+    has the fields of `trev_jax.methods.Schedule`, as in `initialise.epochs`. The other keys of
+    `data` are the flags of `trev check`, as `data.vote_columns` is `--vote-columns`.
+
+    A key that the method would ignore is refused. So is a key that is given two values on the
+    command line, unless it lists files, columns or classes: those are combined.
+
+    Attributes:
+      name: Names the default workdir. Unless set, it is the config file's name.
+      method: A method's name, or your own as `file.py:function`.
+      options: The methods' keyword-only parameters, as `options.METHOD.KEY` or in Python as
+        `{"gce": {"q": 0.5}}`. In a sweep, each method gets its own.
+      seed: Fixes the split, the noise, the weights and the order of batches.
+      epochs: If above 0, the passes over the training rows for whichever method runs. Its
+        schedules share them in proportion, and their milestones and warm-up stretch too.
+        `fine_tune` and the network of `data.remove_anchors` keep their lengths.
+      batch_size: The examples in a step over all devices, rounded up to a multiple of their number.
+      bound: Whether to report Theorem 1's bound. It takes an MLP without biases.
+      noise.kind: How labels are made wrong: `symmetric`, `uniform`, `pair`, `asymmetric`,
+        `instance`, `matrix` or `none`.
+      noise.rate: The chance that a label is changed.
+      noise.matrix: For the kind `matrix`, T as nested tuples or an array, true classes as rows.
+      data.name: A public data set, a set that tensorflow-datasets has prepared as
+        `name[/config][:version]`, `features` for a file of features, or `custom` for your own data.
+      data.dir: The data folder. By default `TREV_DATA_DIR`, or that of tensorflow-datasets.
+      data.path: The file of features, or your own file or folder.
+      data.label_set: Which of the crowd's labels CIFAR-10N or CIFAR-100N gets.
+      data.image_size: The side to which pictures are resized. With 0 the data decides: a prepared
+        set keeps its size, or gets 256 if its sizes are mixed.
+      data.train_size: Keeps only the first training examples. 0 keeps all.
+      data.test_size: The same for the test examples.
+      data.validation_share: The share of the noisy examples that is held back to choose the best
+        epoch. With 0, every example is trained on and each stage keeps its last epoch.
+      data.remove_anchors: The share of each class that is removed before the noise is drawn: the
+        examples that a network trained on the clean labels is surest of. The paper removes 0.4 of
+        MNIST and 0.2 of CIFAR, and calls that "N/A".
+      data.trusted: Hands the method this many clean labels as a trusted set.
+      data.mean: Is subtracted from each channel, after scaling to [0, 1].
+      data.std: Each channel is then divided by this.
+      log.test_accuracy: Whether to test after each epoch, which takes a pass over the test set. No
+        method sees the result. The keys of `log` may differ when a run is resumed.
+      log.tensorboard: Whether to write the log to `tensorboard/` in the workdir. It needs the extra
+        `tensorboard`.
+      augment.flip: Whether pictures are mirrored at random.
+      augment.pad: Pictures are shifted by up to this many pixels.
+      augment.crop: If above 0, a square of this side is cropped from each picture.
+      auto.longer: For the method `auto`, multiplies the epochs of `initialise`, unless `epochs` is
+        set. It is 3 in the configs `mnist` and `fashion_mnist`.
+      auto.pad: For the method `auto`, is added to `augment.pad`. It is 2 in those configs.
+      model.name: `auto`, `linear`, `mlp`, `lenet`, `lenet_pytorch` (from PyTorch's smaller initial
+        weights), `convnet`, `resnet8`, `resnet9`, `resnet18`, `preact_resnet18`, `resnet34`,
+        `resnet50`, or your own as `file.py:Name`. On a public set's pixels, `auto` is `linear`.
+      model.module: A Flax module, in place of `model.name`.
+      model.hidden: The widths of the MLP's hidden layers.
+      model.use_bias: Whether the MLP or the linear model has biases.
+      model.dtype: The activations' type, `float32` or `bfloat16`. Parameters and ΔT stay float32.
+        On a CPU, so do the convolutions of LeNet and the ResNets.
+      model.weights: For `resnet50`, a name on huggingface.co or a local safetensors file. It needs
+        the extra `pretrained`.
+    """
     config = ConfigDict(
         {
             "name": "",
@@ -111,7 +172,7 @@ def override(config: ConfigDict, key: str, value: Any) -> None:
     known = flatten(config)
     if key not in known:
         close = difflib.get_close_matches(key, known, n=1)
-        hint = f"Did you mean {close[0]}?" if close else "See docs/configs.md."
+        hint = f"Did you mean {close[0]}?" if close else "See docs/experiments.md."
         raise ValueError(f"Unknown config key {key}. {hint}")
     *sections, name = key.split(".")
     section = config[".".join(sections)] if sections else config
