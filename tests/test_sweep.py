@@ -123,7 +123,7 @@ def test_a_mistake_is_refused_before_anything_runs(flags, tmp_path):
 
 
 def test_the_example_of_adding_a_method(tmp_path):
-    page = (problems.ROOT / "docs" / "adding-a-method.md").read_text()
+    page = (problems.ROOT / "docs" / "extending.md").read_text()
     (tmp_path / "gce.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
     config = problems.digits_config(method=f"{tmp_path}/gce.py:gce")
     config.initialise.epochs = 10

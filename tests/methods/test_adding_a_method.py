@@ -1,4 +1,4 @@
-"""The objectives in docs/adding-a-method.md. `test_sweep.py` runs the page's first example."""
+"""The objectives in docs/extending.md. `test_sweep.py` runs the page's first example."""
 
 import re
 
@@ -8,7 +8,7 @@ import pytest
 from tests import problems
 from trev_jax import methods
 
-PAGE = (problems.ROOT / "docs" / "adding-a-method.md").read_text("utf-8")
+PAGE = (problems.ROOT / "docs" / "extending.md").read_text("utf-8")
 
 
 @pytest.fixture(autouse=True)
