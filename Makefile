@@ -4,7 +4,7 @@ VENV := .venv/bin/python
 # pip leaves compiling to the first import, which should then keep it.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint
+.PHONY: run test lint docs
 
 run: .venv/installed
 	$(VENV) -m trev_jax.main --config configs/digits.py
@@ -16,6 +16,9 @@ lint: .venv/installed-dev
 	$(VENV) -m ruff check .
 	$(VENV) -m ruff format --check .
 	$(VENV) -m mypy
+
+docs: .venv/installed-dev
+	$(VENV) -m mkdocs build --config-file docs/site/mkdocs.yml
 
 .venv/installed: pyproject.toml requirements.txt | $(VENV)
 	$(VENV) -m pip install --quiet --no-compile --editable .
