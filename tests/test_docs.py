@@ -1,4 +1,4 @@
-"""The links between the pages, and from the code to them."""
+"""The links between the pages, and between them and the code."""
 
 import re
 
@@ -6,7 +6,11 @@ import pytest
 
 from tests.problems import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def prose(page):
@@ -23,10 +27,16 @@ def exists(link, page):
     return anchor in [re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_a_pages_links_lead_somewhere(page):
     links = re.findall(r"\]\((?!https?:)([^)]+)\)", prose(page))
     assert [link for link in links if not exists(link, page)] == []
+
+
+def test_the_files_that_the_pages_name_exist():
+    text = "".join(map(prose, PAGES))
+    paths = re.findall(r"`((?:trev_jax|configs|benchmarks|notebooks|tests)/[a-z\d_/.]*)[`:]", text)
+    assert paths and [path for path in paths if not (ROOT / path).exists()] == []
 
 
 def test_the_pages_that_the_code_names_exist():
