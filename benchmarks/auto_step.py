@@ -27,7 +27,10 @@ NETWORKS = {"lenet": ((28, 28, 1), 128, _ROWS), "convnet": ((32, 32, 3), 64, 320
 def compare(name: str, rounds: int) -> str:
     """A row of the table."""
     (shape, batch, size), rng = NETWORKS[name], np.random.default_rng(0)
-    inputs, labels = rng.integers(256, size=(_ROWS, *shape), dtype="u1"), rng.integers(10, size=_ROWS)
+    inputs, labels = (
+        rng.integers(256, size=(_ROWS, *shape), dtype="u1"),
+        rng.integers(10, size=_ROWS),
+    )
     data = NoisyData(inputs, labels.astype(np.int32), 10, np.arange(size), np.arange(0))
     trainer = Trainer(models.build(name, 10), data, batch_size=batch)
     model, state = trainer.initial_model(), online.init(labels, 10, 30)

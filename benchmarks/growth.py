@@ -26,18 +26,61 @@ def _labels(size: int, rng: cases.Rng) -> tuple[np.ndarray, np.ndarray]:
     return truth, cases.corrupt(truth, cases.noise_matrix("symmetric", 0.2, CLASSES, rng), rng)
 
 
-def table(size: int, folder: Path) -> measure.Cost:
-    """`trev check` on a CSV of 20 columns of numbers, with gaps, and 4 of categories."""
-    rng = np.random.default_rng(0)
-    truth, labels = _labels(size, rng)
+def _features(truth: np.ndarray, rng: cases.Rng) -> pd.DataFrame:
+    """20 columns of numbers, with gaps, and 4 of categories."""
+    size = len(truth)
     numbers = rng.normal(size=(size, 20)) + 3 * np.eye(CLASSES, 20)[truth]
     numbers[rng.random(numbers.shape) < 0.01] = np.nan
     frame = pd.DataFrame(numbers.round(4)).add_prefix("x")
     for column in range(4):
         frame[f"kind{column}"] = np.array(list("abcdef"))[(truth + rng.integers(4, size=size)) % 6]
-    frame.assign(label=labels).to_csv(folder / "table.csv", index=False)
-    words = ("check", folder / "table.csv", "--model=linear", "--workdir", folder / "run")
+    return frame
+
+
+def _check(frame: pd.DataFrame, folder: Path, *flags: object) -> measure.Cost:
+    frame.to_csv(folder / "table.csv", index=False)
+    words = ("check", folder / "table.csv", "--workdir", folder / "run", *flags)
     return measure.cost("trev_jax.cli", *words, cache=folder)
+
+
+def table(size: int, folder: Path) -> measure.Cost:
+    """The default `trev check` on a CSV, with its checks for copies, leaks and outliers."""
+    truth, labels = _labels(size, rng := np.random.default_rng(0))
+    return _check(_features(truth, rng).assign(label=labels), folder)
+
+
+def audited(size: int, folder: Path) -> measure.Cost:
+    """The same with an audit of 200 rows, a confidence, groups, and the rows to check."""
+    truth, labels = _labels(size, rng := np.random.default_rng(0))
+    rows = rng.permutation(size)[:200]
+    audit = pd.DataFrame({"index": rows, "corrected_label": truth[rows]})
+    audit.to_csv(folder / "audit.csv", index=False)
+    sure, part = (labels == truth) + rng.normal(size=size), rng.choice(list("abc"), size)
+    frame = _features(truth, rng).assign(label=labels, sure=sure, part=part)
+    flags = "--audit", folder / "audit.csv", "--confidence=sure", "--by=part", "--target-wrong=0.05"
+    return _check(frame, folder, *flags)
+
+
+def tagged(size: int, folder: Path) -> measure.Cost:
+    """The same with a second tag on most rows."""
+    truth, labels = _labels(size, rng := np.random.default_rng(0))
+    tags = [f"t{a};t{b}" if a != b else f"t{a}" for a, b in zip(labels, truth // 2, strict=True)]
+    return _check(_features(truth, rng).assign(tags=tags), folder, "--tags=tags")
+
+
+def network(size: int, folder: Path) -> measure.Cost:
+    """Ten epochs of `auto`, and so of `online`, on an MLP that is too large to train in folds."""
+    truth, labels = _labels(size, rng := np.random.default_rng(0))
+    _features(truth, rng).assign(label=labels).to_csv(folder / "table.csv", index=False)
+    keys = {"data.path": folder / "table.csv", "model.name": "mlp", "initialise.epochs": 10}
+    return _configured(keys | {"model.hidden": "(512,512)"}, folder)
+
+
+def _configured(keys: dict[str, object], folder: Path) -> measure.Cost:
+    words = (f"--config.{key}={value}" for key, value in keys.items())
+    return measure.cost(
+        "trev_jax.main", "--config=custom", *words, "--workdir", folder / "run", cache=folder
+    )
 
 
 def _write_pictures(size: int, folder: Path) -> Path:
@@ -73,10 +116,7 @@ def streamed(size: int, folder: Path) -> measure.Cost:
         "initialise.epochs": 1,
         "initialise.learning_rate": 1e-4,
     }
-    words = (f"--config.{key}={value}" for key, value in keys.items())
-    return measure.cost(
-        "trev_jax.main", "--config=custom", *words, "--workdir", folder / "run", cache=folder
-    )
+    return _configured(keys, folder)
 
 
 def estimate_noise(size: int, folder: Path) -> measure.Cost:
@@ -87,7 +127,8 @@ def estimate_noise(size: int, folder: Path) -> measure.Cost:
     return measure.Cost(measure.timed(run), noise_estimate_speed.traced(run)[1])
 
 
-SIZES = {table: 50_000, encoded: 500, streamed: 2000, estimate_noise: 200_000}
+SIZES = {table: 20_000, audited: 20_000, tagged: 20_000, network: 5000}
+SIZES |= {encoded: 500, streamed: 2000, estimate_noise: 200_000}
 
 
 def main() -> None:

@@ -2,9 +2,9 @@
 
     python -m trev_jax.main --config configs/cifar10_cpu.py --config.method=auto
 
-`auto` and `ce` take 30 epochs, in 12 to 18 minutes of one core. The paper's ResNet-18 has 45 times
-the parameters. Results: docs/measurements/networks.md. `:quick` is a smoke run on 3,000 images, and
-`:resnet8` is ResNet-8 for an hour.
+`auto` and `ce` take 30 epochs. The paper's ResNet-18 has 45 times the parameters. Results and times:
+docs/measurements/networks.md. `:quick` is a smoke run on 3,000 images, and `:resnet8` is ResNet-8
+for an hour.
 """
 
 from ml_collections import ConfigDict

@@ -265,7 +265,10 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
                 "This model cannot tell outliers. That takes a fit by this release, on at least 50 "
                 "examples whose features trev_jax made: no raw pixels, and no pipeline of your own."
             )
-        return self._classifier.novelty.scores(self._predicted(X).features)
+        features, notes = self._classifier.featuriser.transform(self._new(X), bool(self.verbose))
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return self._classifier.novelty.scores(features)
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest true class of each example. With tags, a 0/1 matrix of (examples, tags)."""
@@ -365,11 +368,14 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
         bundle = super()._repr_mimebundle_(**options)
         return bundle | {"text/html": self._repr_html_()} if "text/html" in bundle else bundle
 
+    def _new(self, X: Any) -> Any:
+        """Examples to predict, checked against those of the fit."""
+        as_given = self._classifier.featuriser.plan["kind"] == "given"
+        return self._indexable(X, reset=False) if as_given else self._validated(X, reset=False)
+
     def _predicted(self, X: Any) -> classifier.Prediction:
         check_is_fitted(self)
-        as_given = self._classifier.featuriser.plan["kind"] == "given"
-        X = self._indexable(X, reset=False) if as_given else self._validated(X, reset=False)
-        prediction = self._classifier.predict(X, bool(self.verbose))
+        prediction = self._classifier.predict(self._new(X), bool(self.verbose))
         for note in prediction.notes:
             warnings.warn(note, stacklevel=3)
         return prediction
