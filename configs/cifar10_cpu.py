@@ -2,7 +2,7 @@
 
     python -m trev_jax.main --config configs/cifar10_cpu.py --config.method=auto
 
-`auto` and `ce` take 30 epochs. The paper's ResNet-18 has 45 times the parameters. Results and times:
+`auto` and `ce` take 30 epochs. The paper's ResNet-18 has 45 times the parameters. Results:
 docs/measurements/networks.md. `:quick` is a smoke run on 3,000 images, and `:resnet8` is ResNet-8
 for an hour.
 """

@@ -72,9 +72,8 @@ class Linear(Steps):
 
     def fit_evidence(self, noise_model: NoiseModel) -> tuple[np.ndarray, NoiseModel]:
         def attempt(penalty: float, start: NoiseModel) -> _Rung:
-            logits, model = start.calibrated(
-                self._fit("initialise", start.evidence, False, penalty)
-            )
+            logits = self._fit("initialise", start.evidence, False, penalty)
+            logits, model = start.calibrated(logits)
             cost = likelihood.negative_log_likelihood(logits, model.evidence)
             return _Rung(cost, penalty, self._weights, logits, model)
 

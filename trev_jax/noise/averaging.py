@@ -275,8 +275,9 @@ def _with_lean(
     for slips in tuned.SLIPS:
         leaning = sample.fit(sample.with_lean(peak, tuned.LEAN, slips))
         gain = leaning.log_likelihood - baselines[0].log_likelihood
-        for step in range(1, 1 + _EM_STEPS) if prior else ():
-            assert prior
+        for step in range(1, 1 + _EM_STEPS):
+            if not prior:
+                break
             if step == len(baselines):
                 baselines.append(sample.fit(sample.em_step(baselines[-1], prior)))
             leaning = sample.fit(sample.em_step(leaning, prior))

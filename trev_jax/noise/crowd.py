@@ -78,7 +78,7 @@ class Annotators:
         The ratio is Youden's informedness. Unlike kappa, it does not fall when a class is rare.
         """
         pairs = self.votes.pairs
-        matches = pairs.matrix.sum(0) * self.totals[pairs.annotator, pairs.label]
+        matches = self.counts.sum(1) * self.totals[pairs.annotator, pairs.label]
         by_chance = pairs.of_annotator @ matches / self.sizes
         perfect = self.sizes - (self.totals**2).sum(1) / self.sizes
         return self.right - by_chance, np.maximum(perfect, 1e-9)
@@ -138,8 +138,8 @@ class Annotators:
             used = pd.Index(pairs.annotator * classes + pairs.label)
             positions = used.get_indexer(annotator * classes + label)
             counts = counts[positions] * (positions >= 0)[:, None]
-        columns, sizes = np.empty(counts.shape, np.float32), np.float32(self.totals + classes)
-        for run in lazy.runs(*columns.shape, _RUN):
+        columns, sizes = np.empty(counts.shape, np.float32), (self.totals + classes).astype(np.float32)
+        for run in lazy.runs(len(columns), classes, _RUN):
             means = self._prior_means(annotator[run], label[run])
             means *= classes
             means += counts[run]
@@ -156,7 +156,7 @@ class Annotators:
 
     def _even_columns(self, rates: np.ndarray) -> np.ndarray:
         label, classes = self.votes.pairs.label, self.votes.num_classes
-        columns = np.float32(rates / (classes - 1))[:, None].repeat(classes, 1)
+        columns = (rates / (classes - 1)).astype(np.float32)[:, None].repeat(classes, 1)
         columns[np.arange(len(label)), label] = 1 - rates
         return columns
 
@@ -446,7 +446,7 @@ def _with_shared_opinions(fitted: _IndependentFit, logits: np.ndarray | None) ->
     odds = tuned.SHARED_ODDS * _correlation(fitted.annotators, fitted.posterior)
     of_one_vote = fitted.columns * np.exp(log_shares)
     weights = np.where(pairs.rule, 1, fitted.annotators.skill[pairs.annotator])
-    of_one_vote *= np.float32(weights / of_one_vote.sum(1))[:, None]
+    of_one_vote *= (weights / of_one_vote.sum(1)).astype(np.float32)[:, None]
     independent = likelihood.softmax(fitted.log_likelihoods + log_shares)
     shared = np.asfortranarray(pairs.matrix @ of_one_vote + np.float32(1e-9) * independent)
     shared /= shared.sum(1, keepdims=True)
