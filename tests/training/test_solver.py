@@ -120,11 +120,10 @@ def test_it_agrees_with_scikit_learn(make, settings, kind, on_devices, monkeypat
         np.testing.assert_allclose(held_out[fold == 1], found[fold == 1], atol=1e-4)
 
 
-@pytest.mark.parametrize("on_devices", [False, True])
-def test_centring_many_classes_reaches_the_same_optimum(on_devices, monkeypatch):
+def test_centring_many_classes_reaches_the_same_optimum(monkeypatch):
     monkeypatch.setattr(full_batch, "_TOLERANCE", 1e-8)
     monkeypatch.setattr(full_batch, "_MOST_PASSES", 300)
-    monkeypatch.setattr(full_batch, "MOST_ON_HOST", 0 if on_devices else np.inf)
+    monkeypatch.setattr(full_batch, "MOST_ON_HOST", 0)
     rng = np.random.default_rng(0)
     truth = rng.choice(30, 1500, p=rng.dirichlet(np.full(30, 5)))
     inputs = np.float32(rng.normal(size=(30, 40))[truth] + rng.normal(size=(1500, 40)))

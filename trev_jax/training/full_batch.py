@@ -53,7 +53,7 @@ class Features:
       fold: The fold of each example.
       classes: The number of classes.
       tags: Whether they are tags, each with a logistic loss of its own.
-      labels: With these, each of many classes is solved for around the mean of its label's rows.
+      labels: With these, on large data each of many classes is solved for around its label's mean.
         That changes no optimum, and spares it a steep direction: towards its own examples.
 
     Attributes:
@@ -94,7 +94,8 @@ class Features:
                 "The processes of this run have different features, or round them differently. "
                 "Give them the same data, kind of processor, libraries and number of cores."
             )
-        labels = None if sparse or classes <= _STEEP else labels
+        # On small data it would gain little time, and ends where more right labels are flagged.
+        labels = labels if self._padded and classes > _STEEP else None
         sums = np.zeros((classes, width if labels is not None else 0))
         self._workers, self._centres = self._deal(inputs, int(size), labels, sums), None
         if labels is not None:
