@@ -37,13 +37,13 @@ def compare(name: str, case: cases.Case, seed: int, rounds: int) -> str:
 
     def ours() -> None:
         jax.clear_caches()
-        outcomes[0] = leaderboard.Outcome.of(
+        outcomes["ours"] = leaderboard.Outcome.of(
             model.fit(case.split.inputs, case.labels), model.predict
         )
 
     def peer() -> None:
         with threadpool_limits(1):
-            outcomes[1] = leaderboard.on_features("cleanlab", name, case, seed)
+            outcomes["peer"] = leaderboard.on_features("cleanlab", name, case, seed)
 
     times = [(measure.timed(ours), measure.timed(peer)) for _ in range(rounds)]
     seconds, theirs = map(statistics.median, zip(*times, strict=True))

@@ -213,9 +213,8 @@ def _swaps(confusions: pd.DataFrame) -> np.ndarray:
 def _habits(model: Annotators) -> np.ndarray:
     """The pairs whose annotator gives that label to nearly all, also where it is not the class."""
     pairs = model.votes.pairs
-    right = np.arange(len(pairs.label)), pairs.label
     given, sizes = model.counts.sum(1), model.totals.sum(1)[pairs.annotator]
     others = sizes - model.totals[pairs.annotator, pairs.label]
-    blindly = (given - model.counts[right]) / np.maximum(others, 1e-9)
+    blindly = (given - model.hits) / np.maximum(others, 1e-9)
     always = given >= _NEARLY_ALL * sizes
     return np.flatnonzero(always & (sampling.wilson(blindly.clip(0, 1), others)[0] > 0.6))

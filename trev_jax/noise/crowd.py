@@ -138,10 +138,8 @@ class Annotators:
             used = pd.Index(pairs.annotator * classes + pairs.label)
             positions = used.get_indexer(annotator * classes + label)
             counts = counts[positions] * (positions >= 0)[:, None]
-        columns, sizes = (
-            np.empty(counts.shape, np.float32),
-            (self.totals + classes).astype(np.float32),
-        )
+        columns = np.empty(counts.shape, np.float32)
+        sizes = (self.totals + classes).astype(np.float32)
         for run in lazy.runs(len(columns), classes, _RUN):
             means = self._prior_means(annotator[run], label[run])
             means *= classes
