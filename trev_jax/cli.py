@@ -104,7 +104,9 @@ _PROBABILITIES = _Flag(
 )
 _DATA_HELP = "a .csv, .tsv, .jsonl, .xlsx, .parquet or .npz, or a folder of pictures by class"
 _MODEL_HELP = f"a fit's workdir, or its {storage.MODEL}"
-_MAX_WRONG_HELP = "end with status 3 if more than this share of the labels is wrong, such as 0.05"
+_MAX_WRONG_HELP = (
+    "end with status 3 if more than this share of the labels may be wrong, such as 0.05"
+)
 _STATUS_TOO_WRONG = 3
 
 
@@ -269,8 +271,9 @@ def _apply_max_wrong(results: dict[str, Any], limit: float | None) -> None:
     from trev_jax.report import claims
 
     if limit is not None:
-        print(claims.gate(results, limit))
-        if results["wrong_share"] > limit:
+        passed, verdict = claims.gate(results, limit)
+        print(verdict)
+        if not passed:
             raise SystemExit(_STATUS_TOO_WRONG)
 
 

@@ -39,13 +39,14 @@ def test_classes_that_lie_apart_give_a_narrow_range_that_is_saved(tmp_path):
     assert TRevisionClassifier.load(tmp_path / "model").wrong_share_range_ == (low, high)
 
 
-def test_overlap_gives_a_wide_range_and_a_gate_that_owns_up(tmp_path, capsys):
+def test_overlap_gives_a_wide_range_and_a_gate_that_does_not_pass(tmp_path, capsys):
     inputs, labels, _ = problem(0.8, 0)
     pd.DataFrame(inputs).add_prefix("x").assign(label=labels).to_csv(
         tmp_path / "a.csv", index=False
     )
     workdir = tmp_path / "run"
-    cli.main(["check", str(tmp_path / "a.csv"), "--max-wrong", "0.1", "--workdir", str(workdir)])
+    with pytest.raises(SystemExit, match="3"):
+        cli.main(["check", str(tmp_path / "a.csv"), "--max-wrong=0.1", f"--workdir={workdir}"])
     printed, results = capsys.readouterr().out, json.loads((workdir / "results.json").read_text())
     low, high = results["wrong_share_range"]
     assert results["num_label_issues"] == low == 0 and high > 0.1
@@ -53,16 +54,22 @@ def test_overlap_gives_a_wide_range_and_a_gate_that_owns_up(tmp_path, capsys):
     headline = f"Wrong labels: none to {high:.1%}, if mistakes depend only on the class."
     page = (workdir / "report.html").read_text()
     assert headline in printed and f'"headline">{headline}' in page
-    assert f"But the data allow up to {high:.1%}." in printed
+    assert f"But the data allow up to {high:.2%}. To decide" in printed
+    assert f"trev audit {workdir} --size 200" in printed
     for text in (printed, page):
         assert "cannot tell overlap" in text and "Agreement with the given labels" in text
         assert "% likely wrong" not in text and "Accuracy on held-out rows" not in text
 
 
-def test_the_gate_is_silent_about_a_range_below_its_limit():
-    results = {"wrong_share": 0.01, "wrong_share_interval": None, "wrong_share_range": (0, 0.04)}
-    assert "allow" not in claims.gate(results, 0.05)
-    assert "allow up to 4.0%" in claims.gate(results, 0.03)
+@pytest.mark.parametrize("audited", [False, True])
+def test_the_gate_passes_only_if_the_whole_range_is_within_its_limit(audited):
+    results = {"wrong_share": 0.01, "wrong_share_range": (0, 0.04), "checked": {"audited": 200}}
+    results |= {"workdir": "run", "num_examples": 700, "num_unlabelled": 100}
+    results["wrong_share_interval"] = (0, 0.04) if audited else None
+    passed, verdicts = zip(*(claims.gate(results, own) for own in (0.04, 0.03, 0.005)), strict=True)
+    assert passed == (True, False, False)
+    assert [own.partition(":")[0] for own in verdicts] == ["Passed", "Not passed", "Failed"]
+    assert f"trev audit run --size {600 if audited else 200}" in verdicts[1]
 
 
 def test_with_an_audit_the_headline_is_its_estimate():

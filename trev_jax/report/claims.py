@@ -127,15 +127,30 @@ def crowd(figures: Mapping[str, Any]) -> str:
     )
 
 
-def gate(results: Mapping[str, Any], limit: float) -> str:
-    """The verdict of `--max-wrong`."""
+def gate(results: Mapping[str, Any], limit: float) -> tuple[bool, str]:
+    """Whether `--max-wrong` passes, which takes the whole range within the limit, and why."""
     value, interval = results["wrong_share"], results["wrong_share_interval"]
     figure = f"wrong_share is {value:.2%}, and the limit is {limit:.2%}."
     if value > limit:
-        return f"Failed: {figure}"
-    if interval is None:
-        high = (results.get("wrong_share_range") or (0, 0))[1]
-        doubt = f" But the data allow up to {high:.1%}." if high > limit else ""
-        return f"Passed: {figure}{doubt} Without an audit, only visible mistakes were counted."
-    doubt = f" But the audit allows up to {interval[1]:.1%}." if interval[1] > limit else ""
-    return f"Passed: {figure}{doubt}"
+        return False, f"Failed: {figure}"
+    if interval is not None and interval[1] > limit:
+        size = 4 * results["checked"]["audited"]
+        return False, (
+            f"Not passed: {figure} But the audit allows up to {interval[1]:.2%}. Four times the "
+            f"rows halve its interval: run {_audit(results, size)}, and check again with all the "
+            "answers as --audit."
+        )
+    if interval is not None:
+        return True, f"Passed: {figure}"
+    if (high := (results.get("wrong_share_range") or (0, 0))[1]) > limit:
+        return False, (
+            f"Not passed: {figure} But the data allow up to {high:.2%}. To decide, label the "
+            f"rows of {_audit(results, 200)}, and check again with the answers as --audit."
+        )
+    return True, f"Passed: {figure} Without an audit, only visible mistakes were counted."
+
+
+def _audit(results: Mapping[str, Any], size: int) -> str:
+    """The command that draws so many rows, or all that have a label."""
+    labelled = results["num_examples"] - results["num_unlabelled"]
+    return f"trev audit {results['workdir']} --size {min(size, labelled)}"
