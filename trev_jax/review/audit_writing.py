@@ -15,11 +15,12 @@ from trev_jax.core.labels import NO_CLASS, UNCLEAR, Labels
 from trev_jax.files import embedded, writing
 from trev_jax.files.source import Source, cell_text
 from trev_jax.noise import sampling
-from trev_jax.report.columns import CORRECTED, DRAW, TRAIL, carried_name
+from trev_jax.report.columns import CORRECTED, DRAW, KEY, TRAIL, carried_name
 from trev_jax.review import (
     answer_files,
     answers,
     audit_draws,
+    audit_pictures,
     audit_reading,
     trails,
     worklist,
@@ -74,7 +75,10 @@ def write(
     files, edit_notes = _with_edits(files, (out, book), copied, names)
     decided = answers.decide(files, given)
     classes, had = decided.classes, answers.trails_of(files, decided)
-    table = _table(sample, classes, had, names, source, None if is_new else earlier[0])
+    shown = audit_pictures.blind(source, given)
+    table, listed = _table(sample, classes, had, names, source, None if is_new else earlier[0])
+    if shown is not source:
+        table = _with_copies(table, listed, source, shown, out)
     # A file of the same name that trev did not write is left alone.
     has_page = not page.exists() or worklist_html.MARK in old_page
     has_book = book != out and (book in beside or not book.exists())
@@ -85,7 +89,7 @@ def write(
 
     ways = []
     if size <= _MAX_SHOWN:
-        rows = worklist.of_audit(sample, classes, had, source, given, steps)
+        rows = worklist.of_audit(sample, classes, had, shown, given, steps)
         if has_page:
             storage.write_whole(page, worklist_html.render(rows, old_page))
             ways.append(f"open {page}")
@@ -140,8 +144,8 @@ def _table(
     names: Sequence[str],
     source: Source,
     kept: Answers | None,
-) -> pd.DataFrame:
-    """`audit.csv` for a `sample`, with the answers so far, below the lines of `kept`."""
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """`audit.csv` with the answers so far, below the lines of `kept`, and each line's row."""
     rows = np.arange(0) if kept is None or kept.sample is None else kept.sample
     if kept:
         there = pd.MultiIndex.from_arrays([rows, audit_draws.tags(kept.table.frame)])
@@ -162,7 +166,18 @@ def _table(
     frame[CORRECTED] = trails.typed(classes[rows], names)
     if had or TRAIL in frame:
         frame[TRAIL] = trails.as_cells((had.get(row, ()) for row in rows), names)
-    return frame
+    return frame, rows
+
+
+def _with_copies(
+    table: pd.DataFrame, rows: np.ndarray, source: Source, shown: Source, out: Path
+) -> pd.DataFrame:
+    """With copies of the pictures in place of their paths. The key then finds a row that moved."""
+    keys = source.keys.iloc[rows].to_numpy(object)
+    copies = audit_pictures.write_copies(shown, rows, keys, out)
+    first = {"index": rows.astype(str), audit_pictures.COPY: copies}
+    rest = table.drop(columns=[*first, carried_name(source.roles["id"])], errors="ignore")
+    return pd.DataFrame(first).join(rest).assign(**{KEY: keys})
 
 
 def _with_edits(

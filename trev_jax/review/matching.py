@@ -103,9 +103,11 @@ def _ids(frame: pd.DataFrame, source: Source) -> pd.Series | None:
         candidates += map(source.plain_column, sorted(names))
     for ids in candidates:
         if ids is not None and carried_name(ids) in frame and ids.is_unique:
-            # A spreadsheet rounds long numbers to a form like 1.23457E+11.
-            rounded = frame[carried_name(ids)].str.fullmatch(r" *\d[.,]?\d*E\+\d+ *").any()
-            if "index" not in frame or not rounded:
+            # A spreadsheet rounds long numbers to a form like 1.23457E+11. An empty column is the
+            # one that the pictures lie over.
+            cells = frame[carried_name(ids)]
+            rounded = cells.str.fullmatch(r" *\d[.,]?\d*E\+\d+ *").any()
+            if "index" not in frame or not (rounded or (cells == "").all()):
                 return ids
     return None
 

@@ -17,6 +17,7 @@ from trev_jax.core import labels, tags
 from trev_jax.files.source import Layout
 from trev_jax.review import (
     answers,
+    audit_pictures,
     audit_reading,
     corrections,
     export,
@@ -116,7 +117,8 @@ def write_tasks(folder: Path, audits: Sequence[Path], out: Path | None) -> list[
         files = audit_reading.read(audits, source, given)
         sample, decided = audit_reading.drawn(files, source, given), answers.decide(files, given)
         had = answers.trails_of(files, decided)
-        rows = worklist.of_audit(sample, decided.classes, had, source, given, NextSteps())
+        shown = audit_pictures.blind(source, given)
+        rows = worklist.of_audit(sample, decided.classes, had, shown, given, NextSteps())
     else:
         data = user_data.read(files_of(config))
         workdir.refuse_other_data(folder, data.fingerprint())
