@@ -129,3 +129,25 @@ def test_the_example_of_adding_a_method(tmp_path):
     config.initialise.epochs = 10
     results = train_and_evaluate(config, tmp_path / "run")
     assert results["test_accuracy"] > 0.9 and results["slack"] is None
+
+
+@pytest.mark.parametrize(
+    ("flags", "row"),
+    [
+        ([], "Auto (3 times the epochs, shifts of 2 more pixels)"),
+        (["--config.epochs=1", "--config.auto.pad=0"], "Auto"),
+        (
+            ["--config.epochs=1", "--config.second_view=True"],
+            "Auto (shifts of 2 more pixels, a second view)",
+        ),
+    ],
+)
+def test_the_tables_say_what_only_auto_was_given(flags, row, tmp_path, monkeypatch):
+    monkeypatch.setattr("trev_jax.core.tuned.AFFORDABLE", 0)
+    fake_data.write_idx(tmp_path / "data")
+    flags = [*flags, f"--workdir={tmp_path}", f"--config.data.dir={tmp_path}/data"]
+    flags += ["--config.model.name=mlp", "--config.initialise.epochs=1"]
+    sweep.main(["--config=mnist", "--methods=ce,auto", *flags])
+    for name in ("grid", "table1", "all"):
+        table = (tmp_path / f"tables/{name}.md").read_text()
+        assert f"| {row} |" in table and "| Cross-entropy |" in table

@@ -54,7 +54,8 @@ class Run:
       history: The lines of `metrics.jsonl`.
       error: Why it failed.
       schedule: `default`, `paper` or `quick`.
-      options: The method's options that are off their default, as `q=0.5, warmup=2`.
+      options: The method's options that are off their default, as `q=0.5, warmup=2`. For `auto`,
+        the training that it alone was given.
       crowd_labels: For CIFAR-10N or CIFAR-100N, the name with the label set: `cifar10n_worst`.
       images: With `crowd_labels`, the data set whose rows it shares in a grid, if any.
     """

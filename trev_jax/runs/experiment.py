@@ -12,6 +12,7 @@ from ml_collections import ConfigDict
 from scipy.special import softmax
 
 from trev_jax import losses, methods
+from trev_jax.auto.deep import Deep
 from trev_jax.auto.method_learner import MethodLearner
 from trev_jax.core import split
 from trev_jax.core.annotations import Annotations
@@ -112,6 +113,8 @@ def _learn(
     findings = _with_bound(outcome, setup, dataset.inputs) if config.bound else outcome.findings
     scores = truth.score(findings, outcome.classifier.predictor, dataset.labels)
     scores |= best_and_last(workdir.log.lines, methods.get(config.method))
+    if isinstance(outcome.learner, Deep) and outcome.learner._second_view:
+        scores["second_view"] = True
     findings = dataclasses.replace(
         findings,
         label_issues=findings.label_issues.assign(index=positions),

@@ -191,8 +191,23 @@ def _runs(folder: Path) -> Iterator[paper.Run]:
         if path.with_name("results.json").exists():
             results, entry["error"] = storage.read_json(path.with_name("results.json")), None
             history = epoch_log.read(path.with_name("metrics.jsonl"))
-        entry |= _place_in_grid(entry, storage.read_json(path.parents[2] / "config.json"), rows)
+        common = storage.read_json(path.parents[2] / "config.json")
+        entry |= _place_in_grid(entry, common, rows)
+        if entry["method"] == "auto":
+            entry["options"] = _extras_of_auto(common, results or {})
         yield paper.Run(**entry, results=results, history=history)
+
+
+def _extras_of_auto(common: dict[str, Any], results: dict[str, Any]) -> str:
+    """What the config gives `auto` and no other method, for its rows in the tables."""
+    settings = workdirs.settings(common)
+    longer, pad = settings.get("auto.longer"), settings.get("auto.pad")
+    extras = {
+        f"{longer} times the epochs": longer and not settings.get("epochs"),
+        f"shifts of {pad} more pixels": pad,
+        "a second view": results.get("second_view"),
+    }
+    return ", ".join(extra for extra, is_given in extras.items() if is_given)
 
 
 def _place_in_grid(
