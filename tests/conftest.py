@@ -21,6 +21,7 @@ os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 if "TREV_TEST_CACHE" not in os.environ:
     os.environ["TREV_TEST_CACHE"] = tempfile.mkdtemp(prefix="trev_jax_tests_")
     atexit.register(shutil.rmtree, os.environ["TREV_TEST_CACHE"], ignore_errors=True)
+os.environ["TREV_CACHE_DIR"] = os.environ["TREV_TEST_CACHE"]
 os.environ["JAX_COMPILATION_CACHE_DIR"] = os.environ["TREV_TEST_CACHE"]
 jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -45,6 +45,7 @@ from trev_jax.runs.classifier import Classifier
 from trev_jax.runs.config import validation
 from trev_jax.runs.setup import TAG_MODELS, Setup
 from trev_jax.util import progress
+from trev_jax.util.memo import InMemory
 
 if TYPE_CHECKING:
     import flax.linen as nn
@@ -166,6 +167,9 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Trains, and judges every label.
 
+        A further fit of this object to the same data, with `audit` or `corrections`, takes over the
+        work that those do not enter. Its result is that of a new object.
+
         Args:
           X: An array of any scale, a sparse matrix, a list of sentences, or a data frame of
             numbers, categories and text. NaN is a missing value.
@@ -222,8 +226,9 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
             name = checkpoint_folder.name(given, groups, trusted, dataset, setup)
             folder = Path(checkpoints, name)
         bars = progress.in_notebook() if self.verbose is None else self.verbose
+        shelf = vars(self).setdefault("_shelf", InMemory())
         diagnosis, findings, trained, _ = pipeline.learn(
-            dataset, setup, checkpoints=folder, progress=bars
+            dataset, setup, checkpoints=folder, progress=bars, shelf=shelf
         )
         self._set_fitted(trained)
         self.label_issues_, self.check_next_ = findings.label_issues, findings.check_next
@@ -324,6 +329,10 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
         if "feature_names_in_" in saved.about:
             loaded.feature_names_in_ = np.array(saved.about["feature_names_in_"], object)
         return loaded
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without what only speeds up the next round."""
+        return {name: value for name, value in super().__getstate__().items() if name != "_shelf"}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Fills in what the pickle of an earlier release lacks: parameters and attributes."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from trev_jax.auto import caveats, dropping, tagged, views
+from trev_jax.auto import caveats, dropping, judging, tagged, views
 from trev_jax.core import evidence, lazy
 from trev_jax.core.annotations import Annotations
 from trev_jax.core.dataset import Dataset
@@ -28,7 +28,7 @@ from trev_jax.noise import (
     repair,
     sampling,
 )
-from trev_jax.util import progress
+from trev_jax.util.memo import Memo
 
 _ROWS_AT_ONCE = 2048
 
@@ -37,6 +37,7 @@ def diagnose(
     dataset: Dataset,
     learner: Learner,
     noise_model: Callable[[Annotations], NoiseModel] = models.default,
+    memo: Memo | None = None,
 ) -> Diagnosis:
     """Finds T and the wrong labels, and trains a classifier in spite of them.
 
@@ -44,6 +45,7 @@ def diagnose(
       dataset: The features and the annotations.
       learner: What predicts the classes from the features.
       noise_model: Makes the noise model of the rows to learn from.
+      memo: May hold step 1 from an earlier round. Its key covers these three, but for gold labels.
     """
     annotations = dataset.annotations
     if annotations.gold.classless.any():
@@ -57,9 +59,8 @@ def diagnose(
     data.annotations.gold.refuse_ruled_out(data.annotations.labels, model.prior.zeros)
 
     # 1. Predict each row without its annotations, and fit the noise model to those predictions.
-    predictions = learner.cross_validate(data, model)
-    progress.begin("read T")
-    fit = (predictions.noise_model or model).fit(predictions)
+    memo = memo and memo.given(dataset.usable)
+    predictions, fit = judging.judged(data, learner, model, memo)
     notes, featureless = list(predictions.notes), predictions.featureless
     predictions = replace(predictions, logits=None, label_logits=())  # Frees their memory.
 

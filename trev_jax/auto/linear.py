@@ -18,6 +18,7 @@ from trev_jax.noise import likelihood
 from trev_jax.training import full_batch, solves
 from trev_jax.training.stack import LinearPart
 from trev_jax.util import progress
+from trev_jax.util.saved_model import Stored
 
 _STORED_NAMES = {
     bases.Plain: "Plain",
@@ -121,6 +122,13 @@ class Linear(Steps):
         self._learners, self._weights = [[0]] * tuned.FOLDS, self._weights.mean(0, keepdims=True)
         self._solve("revise", posterior, True, self._penalty, self._row_weights)
         return LinearPart(self._basis, **self._features.coordinates.dense(self._weights[0]))
+
+    def stored(self) -> Stored:
+        """What the fits so far have found."""
+        return Stored({"penalty": float(self._penalty)}, {"weights": self._weights})
+
+    def resume(self, stored: Stored) -> None:
+        self._penalty, self._weights = stored.header["penalty"], stored.arrays["weights"]
 
     def _fit(self, name: str, targets: np.ndarray, soft: bool, penalty: float) -> np.ndarray:
         self._solve(name, targets, soft, penalty, None)

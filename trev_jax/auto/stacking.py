@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from trev_jax.training.plan import TrainingPlan
 from trev_jax.training.predictor import NetworkPredictor
 from trev_jax.training.stack import StackPredictor
 from trev_jax.util import progress, threads
+from trev_jax.util.saved_model import Stored
 
 T = TypeVar("T")
 
@@ -100,11 +101,32 @@ class Stack(Steps):
         self._seed, self._revisions, self._folder = seed, revisions, folder
 
     def cross_validate(self, dataset: Dataset, noise_model: NoiseModel) -> Predictions:
+        self._begin(dataset, noise_model)
+        return revision.cross_validate(self, noise_model, self._revisions)
+
+    def stored(self) -> Stored:
+        """What `cross_validate` has chosen and fitted. A forest keeps nothing of that."""
+        each = {n: m.stored() for n, m in self._members.items() if isinstance(m, Linear)}
+        header = {name: stored.header for name, stored in each.items()}
+        arrays = {name: stored.arrays for name, stored in each.items()}
+        header |= {"shares": self._shares, "stages": self._linear.stages}
+        return Stored(header, arrays)
+
+    def resume(self, dataset: Dataset, noise_model: NoiseModel, stored: Stored) -> None:
+        """In place of `cross_validate`, goes on from what that had `stored` on the same data."""
+        self._begin(dataset, noise_model)
+        self._shares, self._linear.stages = stored.header["shares"], stored.header["stages"]
+        makers = CHALLENGERS | {"linear": lambda _: self._linear}
+        self._members = {name: cast(Member, makers[name](self._task)) for name in self._shares}
+        for name, member in self._members.items():
+            if isinstance(member, Linear):
+                member.resume(Stored(stored.header[name], stored.arrays[name]))
+
+    def _begin(self, dataset: Dataset, noise_model: NoiseModel) -> None:
         self._task = Task.of(dataset, noise_model.labels, self._seed, self._folder)
         self._linear = Linear(self._task, bases.Plain())
         self._members: dict[str, Member] = {"linear": self._linear}
         self._shares = {"linear": 1.0}  # Each member's weight in the sum of logits.
-        return revision.cross_validate(self, noise_model, self._revisions)
 
     def fit(self, targets: Targets) -> Trained:
         if (targets.moved or 0) >= tuned.OVERTURNING:
@@ -178,17 +200,25 @@ class LinearAlone(Stack):
         self._plan = plan
 
     def cross_validate(self, dataset: Dataset, noise_model: NoiseModel) -> Predictions:
-        prepare, advice = self._plan.network.pipeline, "the model auto"
-        if dataset.inputs.dtype != np.float32 or prepare.mean or prepare.std:
-            dataset = replace(dataset, inputs=np.asarray(prepare(np.asarray(dataset.inputs))))
-            advice = "an encoder, or a model such as lenet"
         predictions = super().cross_validate(dataset, noise_model)
+        pixels = self._has_pixels(dataset)
+        advice = "an encoder, or a model such as lenet" if pixels else "the model auto"
         notes = [
             f"The labels are predicted clearly better with {_RIVALS[name]} than by the linear "
             f"model alone, which may take its own mistakes for wrong labels. Use {advice}."
             for name in self._beaten_by[:1]
         ]
         return replace(predictions, notes=notes)
+
+    def _has_pixels(self, dataset: Dataset) -> bool:
+        prepare = self._plan.network.pipeline
+        return dataset.inputs.dtype != np.float32 or bool(prepare.mean or prepare.std)
+
+    def _begin(self, dataset: Dataset, noise_model: NoiseModel) -> None:
+        if self._has_pixels(dataset):
+            prepared = self._plan.network.pipeline(np.asarray(dataset.inputs))
+            dataset = replace(dataset, inputs=np.asarray(prepared))
+        super()._begin(dataset, noise_model)
 
     def fit(self, targets: Targets) -> Trained:
         held_out = folds.held_out(self._task.fold, targets, self._held_out_logits)

@@ -3,9 +3,10 @@
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from trev_jax.checks import copies, near_copies
 from trev_jax.checks.centres import Novelty
@@ -13,6 +14,7 @@ from trev_jax.core.dataset import Dataset
 from trev_jax.core.diagnosis import Diagnosis
 from trev_jax.core.lazy import LazyRows
 from trev_jax.features.featurisers import Featuriser
+from trev_jax.util.saved_model import Stored
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,32 @@ class Finding:
       columns: Further columns for the list of issues, by name.
       withheld: The columns of the data that the model must not learn from.
       novelty: What marks outliers among new rows.
+      groups: Numbers that keep the copies and the user's groups together, once all checks are in.
     """
 
     notes: Sequence[str] = ()
     columns: Mapping[str, Any] = field(default_factory=dict)
     withheld: Sequence[str] = ()
     novelty: Novelty | None = None
+    groups: np.ndarray | None = None
+
+    def stored(self) -> Stored:
+        """Row numbers with gaps are stored with -1 in those."""
+        gapped = [n for n, c in self.columns.items() if isinstance(c, pd.arrays.IntegerArray)]
+        columns = {
+            name: column.to_numpy(int, na_value=-1) if name in gapped else column
+            for name, column in self.columns.items()
+        }
+        header = {"notes": self.notes, "withheld": self.withheld, "gapped": gapped}
+        arrays = {"columns": columns, "novelty": self.novelty and self.novelty.arrays()}
+        arrays = {k: v for k, v in (arrays | {"groups": self.groups}).items() if v is not None}
+        return Stored(header | {"columns": list(columns)}, arrays)
+
+    @classmethod
+    def restored(cls, stored: Stored) -> Self:
+        header, arrays = stored
+        columns = {name: arrays["columns"][name] for name in header["columns"]}
+        for name in header["gapped"]:
+            columns[name] = pd.arrays.IntegerArray(columns[name], columns[name] < 0)
+        novelty = Novelty.restored(arrays["novelty"]) if "novelty" in arrays else None
+        return cls(header["notes"], columns, header["withheld"], novelty, arrays.get("groups"))

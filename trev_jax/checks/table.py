@@ -5,6 +5,9 @@ from collections.abc import Callable
 from trev_jax.checks import outliers, withholding
 from trev_jax.checks.inspection import Finding, Inspection
 from trev_jax.features.featurisers import Options
+from trev_jax.util.memo import Memo
+
+_STEP = "checked"
 
 
 def _copies(inspection: Inspection) -> Finding:
@@ -19,11 +22,21 @@ CHECKS: dict[str, Callable[[Inspection], Finding]] = {
 }
 
 
-def run(inspection: Inspection, options: Options) -> tuple[Inspection, Finding]:
+def run(
+    inspection: Inspection, options: Options, memo: Memo | None = None
+) -> tuple[Inspection, Finding]:
     """The data without the withheld columns, and all findings as one.
 
-    `options` are those that the features were made with.
+    Args:
+      inspection: The data.
+      options: Those that the features were made with.
+      memo: May hold the findings of an earlier round. Its key covers the data and the settings.
     """
+    if memo and (kept := memo.get(_STEP)):
+        finding = Finding.restored(kept)
+        if finding.withheld:
+            inspection = withholding.without(list(finding.withheld), inspection, options)
+        return inspection, finding
     findings = [check(inspection) for check in CHECKS.values()]
     if withheld := [name for finding in findings for name in finding.withheld]:
         # The other checks must see what the learner will.
@@ -35,4 +48,8 @@ def run(inspection: Inspection, options: Options) -> tuple[Inspection, Finding]:
     notes = [note for finding in findings for note in finding.notes]
     columns = {name: column for finding in findings for name, column in finding.columns.items()}
     novelty = next((finding.novelty for finding in findings if finding.novelty), None)
-    return inspection, Finding(notes, columns, withheld, novelty)
+    groups = inspection.copies.merged(inspection.dataset.groups)
+    whole = Finding(notes, columns, withheld, novelty, groups)
+    if memo:
+        memo.put(_STEP, whole.stored())
+    return inspection, whole

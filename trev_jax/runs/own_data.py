@@ -27,6 +27,7 @@ from trev_jax.runs.epoch_log import Callback
 from trev_jax.runs.setup import Setup
 from trev_jax.runs.workdir import Workdir
 from trev_jax.training import process
+from trev_jax.util.memo import InCache
 from trev_jax.util.progress import track
 
 
@@ -114,6 +115,7 @@ def _train(
         title=source.path.resolve().name,
         progress=progress,
         on_features=lambda: begin("learn"),
+        shelf=InCache() if process.is_alone() else None,
     )
     names = {role: column.name for role, column in source.roles.items() if role in ("id", "label")}
     # The result files hold labels as text. The model predicts them in the data's own type.

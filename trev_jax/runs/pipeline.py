@@ -30,6 +30,7 @@ from trev_jax.features.augment import IMAGENET
 from trev_jax.features.featurisers import Featuriser
 from trev_jax.methods import Recipe
 from trev_jax.report.findings import Findings
+from trev_jax.runs import rounds
 from trev_jax.runs.classifier import Classifier
 from trev_jax.runs.setup import Setup
 from trev_jax.runs.workdir import Workdir
@@ -38,6 +39,7 @@ from trev_jax.training.plan import TrainingPlan
 from trev_jax.training.predictor import NetworkPredictor, Predictor
 from trev_jax.util import progress as progress_bar
 from trev_jax.util import threads
+from trev_jax.util.memo import Shelf
 
 if TYPE_CHECKING:
     from trev_jax.models.network import Network
@@ -67,6 +69,7 @@ def learn(
     checkpoints: Path | None = None,
     progress: bool = False,
     on_features: Callable[[], object] = lambda: None,
+    shelf: Shelf | None = None,
 ) -> Outcome:
     """Makes features, checks the data, and diagnoses it.
 
@@ -82,6 +85,7 @@ def learn(
       checkpoints: Without a workdir, a folder for the checkpoints of this very fit.
       progress: Whether to show progress bars.
       on_features: Called once the features are made.
+      shelf: Keeps what a later round with checked rows need not do again.
     """
     if tagged := bool(dataset.annotations.tags):
         setup.tag_learner(None)  # Refuses other settings before any time is spent on features.
@@ -91,11 +95,14 @@ def learn(
     if featuriser is None:
         featuriser, dataset, notes = _with_features(dataset, setup, network, progress)
     network = _ready(network, setup, featuriser, dataset)
+    memo = None
+    if shelf and not tagged and setup.uses_solver(network):
+        memo = rounds.memo(shelf, dataset, given, featuriser, setup)
     if not prepared:
         inspection = Inspection(dataset, given, featuriser, setup.keep, partial(_trial, setup))
-        inspection, finding = table.run(inspection, setup.features)
-        featuriser, groups = inspection.featuriser, inspection.copies.merged(dataset.groups)
-        dataset = replace(inspection.dataset, groups=groups)
+        inspection, finding = table.run(inspection, setup.features, memo)
+        featuriser = inspection.featuriser
+        dataset = replace(inspection.dataset, groups=finding.groups)
         if setup.method == "auto":  # A published method gets every row, as in its paper.
             dataset = outliers.left_out(dataset, finding)
         finding = outliers.settled(finding, dataset.annotations)
@@ -108,7 +115,7 @@ def learn(
     learner = setup.tag_learner(folder) if tagged else setup.learner(plan, dataset.inputs, folder)
     solves = tagged or isinstance(learner, Stack)
     with _solving(dataset, progress) if solves else contextlib.nullcontext():
-        diagnosis = diagnose(dataset, learner, setup.recipe.noise_model)
+        diagnosis = diagnose(dataset, learner, setup.recipe.noise_model, memo)
 
     facts = {"withheld_columns": list(finding.withheld)} if finding.withheld else {}
     findings = Findings.of(diagnosis, title, setup.method, setup.seed)

@@ -59,8 +59,13 @@ def join(cluster: str) -> None:
     jax.config.update("jax_enable_compilation_cache", False)
 
 
+def is_alone() -> bool:
+    """Whether this process has joined no others."""
+    jax = sys.modules.get("jax")
+    return jax is None or not jax.distributed.is_initialized()
+
+
 def is_writer() -> bool:
     """Whether this process writes the files and prints. Of several, only the first does."""
-    jax = sys.modules.get("jax")  # Without it, this process has joined no others.
     # Asking for the index would start JAX, and so settle the number of its devices.
-    return jax is None or not jax.distributed.is_initialized() or jax.process_index() == 0
+    return is_alone() or sys.modules["jax"].process_index() == 0
