@@ -57,7 +57,8 @@ def _are_telling_paths(ids: pd.Series, given: Labels) -> bool:
     named = [
         names[code] in path for code, path in zip(given.codes, paths, strict=True) if code >= 0
     ]
-    return paths.str.replace(r"[^/\\]*$", "", regex=True).nunique() > 1 or np.mean(named) > 0.9
+    folders = paths.str.replace(r"[^/\\]*$", "", regex=True)
+    return bool(folders.nunique() > 1 or np.mean(named) > 0.9)
 
 
 def _pictures(source: Source) -> Pictures | None:
