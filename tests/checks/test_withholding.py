@@ -67,7 +67,7 @@ def recall(flags, labels):
     ],
 )
 def test_the_stretch_where_mistakes_gather_is_named(labels, columns, stretch):
-    notes, _, names, _ = dataclasses.astuple(decided(CLEAR.assign(**columns), labels))
+    notes, _, names, *_ = dataclasses.astuple(decided(CLEAR.assign(**columns), labels))
     assert names == list(columns)
     assert f"Wrong labels gather where {stretch}." in notes[0]
 
@@ -86,7 +86,7 @@ def test_a_column_that_is_part_of_the_rule_stays(labels, column):
 
 
 def test_a_category_that_overrules_the_rest_may_be_a_true_rule():
-    notes, _, names, _ = dataclasses.astuple(
+    notes, _, names, *_ = dataclasses.astuple(
         decided(CLEAR.assign(plan=SITE), np.where(DAY >= 35, 1, TRUTH))
     )
     assert not names

@@ -139,5 +139,5 @@ class Trees(Steps):
 
     def _settings(self, leaf: int, rng: np.random.Generator) -> dict[str, Any]:
         looked_at = int(np.clip(tuned.SPLIT_SHARE * self._inputs.shape[1], 1, tuned.SPLIT_FEATURES))
-        seed = rng.integers(2**31)
+        seed = np.random.RandomState(rng.bit_generator)  # Seeding a new one takes long.
         return {"min_samples_leaf": leaf, "max_features": looked_at, "random_state": seed}

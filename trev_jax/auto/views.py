@@ -4,19 +4,21 @@ Each is a function from row numbers to features, (rows, features).
 scikit-learn is imported where it is used, since a run without gold labels needs none of it.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.sparse
 
-from trev_jax.core import tuned
+from trev_jax.core import lazy, tuned
 from trev_jax.core.dataset import Dataset
 from trev_jax.core.inputs import Inputs
 from trev_jax.core.lazy import LazyRows
 from trev_jax.features import bases, featurisers
 from trev_jax.noise import calibration
 from trev_jax.noise.repair import View
+from trev_jax.util import threads
 
 _MOST_NGRAMS = 50_000
 
@@ -64,13 +66,29 @@ def _numbers(raw: Any) -> Any:
 
 def _neighbours(plain: View, typical: np.ndarray) -> View:
     """The features averaged twice over the nearest rows, which brings out their clusters."""
-    from sklearn.neighbors import NearestNeighbors
-    from sklearn.preprocessing import normalize
+    points = typical / (np.linalg.norm(typical, axis=1, keepdims=True) + np.float32(1e-12))
+    count = min(tuned.NEIGHBOURS, len(points))
 
-    points = normalize(typical)
-    search = NearestNeighbors(n_neighbors=min(tuned.NEIGHBOURS, len(points))).fit(points)
-    once = search.kneighbors_graph(points).astype(np.float32) @ typical
-    return lambda rows: search.kneighbors_graph(normalize(plain(rows))).astype(np.float32) @ once
+    def summed(values: np.ndarray, queries: np.ndarray) -> np.ndarray:
+        def of_run(run: slice) -> np.ndarray:
+            return values[_highest(queries[run] @ points.T, count)].sum(1)
+
+        return np.concatenate(list(threads.each(of_run, list(lazy.runs(len(queries), 1024)))))
+
+    once = summed(typical, typical)
+    return lambda rows: summed(once, plain(rows))
+
+
+def _highest(scores: np.ndarray, count: int) -> np.ndarray:
+    """The columns of each row's highest scores, which lie in the groups with the highest tops."""
+    size = math.isqrt(scores.shape[1] // count)
+    groups = scores.shape[1] // size
+    tops = scores[:, : groups * size].reshape(len(scores), size, groups).max(1)
+    best = tops.argpartition(-count)[:, -count:]
+    rest = np.tile(np.arange(groups * size, scores.shape[1]), (len(scores), 1))
+    columns = np.hstack([*(best + groups * place for place in range(size)), rest])
+    picked = np.take_along_axis(scores, columns, 1).argpartition(-count)[:, -count:]
+    return np.take_along_axis(columns, picked, 1)
 
 
 def _of_texts(texts: np.ndarray, sample: np.ndarray) -> list[View]:

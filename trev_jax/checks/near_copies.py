@@ -153,7 +153,8 @@ class _Space(NamedTuple):
 def _without_odd_features(space: _Space, rows: np.ndarray, rng: np.random.Generator) -> _Space:
     """Without the few features in which nearest neighbours differ, if they agree in the rest."""
     values = space.of(next(_buckets(space, rows[:_ODD_ROWS], rng))) - space.centre
-    differences = np.median((values - values[_squared_distances(values).argmin(1)]) ** 2, axis=0)
+    nearest = _squared_distances(values, np.arange(len(values))).argmin(1)
+    differences = np.median((values - values[nearest]) ** 2, axis=0)
     differences /= values.var(0) + 1e-12
     used = space.used.copy()
     used[space.used] = differences <= _ODD * np.median(differences)
@@ -199,24 +200,29 @@ def _buckets(space: _Space, rows: np.ndarray, rng: np.random.Generator) -> Itera
     return (rows[np.sort(leaf)] for leaf in leaves)
 
 
-def _squared_distances(points: np.ndarray) -> np.ndarray:
-    """The squared distance between each two rows, and infinity from a row to itself."""
+def _squared_distances(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The squared distance from each of `rows` to each row, and infinity to itself."""
     lengths = np.einsum("ij,ij->i", points, points)
-    squares = points @ (-2 * points.T)
+    squares = -2 * points[rows] @ points.T
     squares += lengths
-    squares += lengths[:, None]
-    np.fill_diagonal(squares, np.inf)
+    squares += lengths[rows, None]
+    squares[np.arange(len(rows)), rows] = np.inf
     return squares
 
 
 def _gaps(points: np.ndarray, space: _Space) -> tuple[np.ndarray, np.ndarray]:
     """Links from rows to their neighbours before a gap, and each gap's p-value."""
-    squares, reach = _squared_distances(points), space.reach
-    rows = np.flatnonzero(squares.min(1) <= reach**2)
+    most, reach = min(_MOST_ROWS, len(points) // 4), space.reach
+    near, ranked = [], []
+    for run in np.array_split(np.arange(len(points)), 1 + len(points) // _LEAST_BUCKET):
+        squares = _squared_distances(points, run)
+        squares = squares[close := squares.min(1) <= reach**2]
+        squares.partition(2 * most)
+        near.append(run[close])
+        ranked.append(np.sort(squares[:, : 2 * most]))
+    rows, nearest = np.concatenate(near), np.concatenate(ranked)
     if not rows.size:
         return np.empty((2, 0), int), np.empty(0)
-    squares, most = squares[rows], min(_MOST_ROWS, len(points) // 4)
-    nearest = np.sort(np.partition(squares, 2 * most, axis=1)[:, : 2 * most])
     rounding = 1e-6 * (points[rows] ** 2).sum(1, keepdims=True) + 1e-12  # That of float32.
     logs = np.log(np.maximum(nearest, rounding + space.floor)) / 2
     gaps = np.diff(logs[:, : most + 1])
@@ -227,9 +233,11 @@ def _gaps(points: np.ndarray, space: _Space) -> tuple[np.ndarray, np.ndarray]:
     spanned = math.log(2) / max(float(growth), 1e-6)
     nats = gaps * np.arange(1, most + 1) * min(space.counted[space.used].sum(), spanned)
     nats[(gaps < -math.log(_GAP)) | (logs[:, :most] > math.log(reach))] = 0
+    found = nats.any(1)
+    rows, nats, logs = rows[found], nats[found], logs[found]
     gap, each = np.minimum(nats, _CERTAIN).argmax(1), np.arange(len(rows))
-    limit = np.where(nats[each, gap] > 0, nearest[each, gap], -np.inf)
-    source, target = np.nonzero(squares <= limit[:, None])
+    middle = np.exp(logs[each, gap] + logs[each, gap + 1])
+    source, target = np.nonzero(_squared_distances(points, rows) <= middle[:, None])
     # The j-th gap gets the share 1 / (j (j + 1)) of a row's chance of a false alarm.
     p_values = (gap + 1) * (gap + 2) * np.exp(-nats[each, gap].astype(float))
     return np.stack([rows[source], target]), p_values[source]

@@ -14,7 +14,6 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import normalize
-from sklearn.utils.extmath import randomized_svd
 
 from trev_jax.core.lazy import LazyRows
 
@@ -49,11 +48,13 @@ class Kernel(NamedTuple):
         gamma = 1 / (float(inputs.var(0).sum()) or 1)
         count, mean = min(landmarks, len(inputs)), inputs.mean(0)
         # From the covariance alone. Random mixtures of the rows could be undone, given the seed.
-        _, sizes, axes = randomized_svd(
-            inputs - mean, min(count, inputs.shape[1]), n_iter=0, transpose=False, random_state=seed
-        )
-        normal = np.random.default_rng(seed).standard_normal((count, len(mean)), np.float32)
-        drawn = mean + normal @ axes.T * sizes @ axes / np.float32(np.sqrt(len(inputs)))
+        rng, centred = np.random.default_rng(seed), inputs - mean
+        probes, normal = rng.standard_normal((2, count, len(mean)), np.float32)
+        span = np.linalg.qr(centred.T @ (centred @ probes[: len(mean)].T))[0]
+        along = centred @ span
+        scatter, turn = np.linalg.eigh(along.T @ along)
+        deviations, axes = np.sqrt(scatter.clip(0) / len(inputs)), span @ turn
+        drawn = mean + normal @ axes * deviations @ axes.T
         fitted = Nystroem(gamma=gamma, n_components=count, random_state=seed).fit(drawn)
         return cls(fitted.components_, np.array(gamma), fitted.normalization_.T)
 

@@ -160,7 +160,7 @@ class Sample:
         kept = (1 / (1 + odds * wrong_pulls)).astype(np.float32)
         # Unnormalised: the chance of each true class, and of its mistake to the given label.
         clean = hypothesis.logits(self.terms)
-        np.exp(np.maximum(clean, -40, out=clean), out=clean)
+        np.exp(clean.clip(-40, 0, out=clean), out=clean)
         mistaken, totals = clean * to_label, clean.sum(1)
         right, wrong = clean[given] * kept[self.labels], mistaken @ kept
         chance = np.maximum(right + odds * wrong.astype(float), 1e-36)

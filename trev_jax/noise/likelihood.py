@@ -41,7 +41,7 @@ def runs(logits: np.ndarray) -> list[slice]:
 def softmax(logits: np.ndarray) -> np.ndarray:
     """Softmax over the classes. No entry is zero or subnormal, so every label stays possible."""
     odds = logits - logits.max(1, keepdims=True)
-    np.exp(np.maximum(odds, -40, out=odds), out=odds)
+    np.exp(odds.clip(-40, 0, out=odds), out=odds)  # Far quicker than `maximum`.
     odds /= odds.sum(1, keepdims=True)
     return odds
 

@@ -5,10 +5,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import minimize
 
 from trev_jax.core import tuned
-from trev_jax.noise import likelihood
+from trev_jax.noise import descent, likelihood
+
+_MOST_EVALUATIONS, _TOLERANCE = 110, 1e-5
 
 
 class Folds(NamedTuple):
@@ -82,13 +83,15 @@ class Objective:
 
     def solve(self) -> Folds:
         size = tuned.REPAIR_FOLDS * (len(self.terms) + self.features.shape[1] * len(self.truth))
-        options = {"maxiter": 100, "ftol": 1e-5, "maxcor": 5}
-        best = minimize(self, np.zeros(size), jac=True, method="L-BFGS-B", options=options)
-        return self.unpack(best.x)
+
+        def is_flat(values: list[float]) -> bool:
+            return values[-2] - values[-1] <= _TOLERANCE * max(values[-1], 1)
+
+        return self.unpack(descent.minimise(self, np.zeros(size), _MOST_EVALUATIONS, is_flat).point)
 
     def unpack(self, point: np.ndarray) -> Folds:
         folds, count = tuned.REPAIR_FOLDS, len(self.terms)
-        tied, weights = np.split(point.astype(np.float32), [folds * count])
+        tied, weights = np.split(np.asarray(point, np.float32), [folds * count])
         weights = weights.reshape(folds, len(self.truth), self.features.shape[1])
         return Folds(tied.reshape(folds, count) * self.units[:count], weights * self.units[count:])
 
@@ -98,7 +101,7 @@ class Objective:
         logits = np.tensordot(weights, self.features, (2, 1))
         logits += self.start + np.tensordot(tied, self.terms, 1)
         logits -= logits.max(1, keepdims=True)
-        odds = np.exp(np.maximum(logits, -40))
+        odds = np.exp(logits.clip(-40, 0))
         total = odds.sum(1, keepdims=True)
         in_training = (np.arange(len(self.features)) % folds != np.arange(folds)[:, None])[:, None]
         losses = np.log(total) - (logits * self.truth).sum(1, keepdims=True)
@@ -107,5 +110,5 @@ class Objective:
         errors = in_training * (odds / total - self.truth)
         by_tied = (np.tensordot(errors, self.terms, ((1, 2), (1, 2))) + tied) * self.units[:count]
         by_weights = (np.tensordot(errors, self.features, 1) + weights) * self.units[count:]
-        gradient = np.concatenate([by_tied.ravel(), by_weights.ravel()], dtype=float)
+        gradient = np.concatenate([by_tied.ravel(), by_weights.ravel()])
         return (in_training * losses).sum(dtype=float) + penalty, gradient

@@ -19,6 +19,7 @@ from trev_jax.core.priors import Prior
 from trev_jax.core.votes import Votes
 from trev_jax.noise import likelihood
 from trev_jax.noise.regression import Folds, Objective
+from trev_jax.util import threads
 
 # Gives features of the rows with these numbers, (rows, features).
 View = Callable[[np.ndarray], np.ndarray]
@@ -164,7 +165,7 @@ def repair(base: BasePosterior, gold: GoldLabels, views: Sequence[View] = ()) ->
     designs = _designs(base, views, rng.permutation(size)[:_TYPICAL_ROWS])
     if not uses_views(base, gold):
         designs = [designs[0]._replace(scales=(0.0,))]
-    fits = [fit for design in designs for fit in gold_rows.fits(design)]
+    fits = [fit for each in threads.each(gold_rows.fits, designs) for fit in each]
 
     unchanged = base.posterior(rows)
     losses = np.array([gold_rows.loss_unchanged(unchanged), *(fit.loss for fit in fits)])

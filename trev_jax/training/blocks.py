@@ -38,7 +38,7 @@ def gradient(
     scores = logits(weights, biases, inputs)
     scores -= scores.max(-2, keepdims=True)
     # Floored, since subnormal numbers are very slow.
-    odds = xp.exp(xp.maximum(scores, -40))
+    odds = xp.exp(scores.clip(-40, 0))
     total = odds.sum(-2, keepdims=True)
     # One formula for both losses, which is then compiled once.
     on_target = (xp.where(soft, scores, odds) * targets).sum(-2, keepdims=True)
@@ -53,7 +53,7 @@ def tag_gradient(
 ) -> tuple[Any, Any, Any]:
     """The same for tags: the cross-entropy of each tag by itself. The targets are always soft."""
     scores = logits(weights, biases, inputs)
-    odds = xp.exp(xp.maximum(-xp.abs(scores), -40))
+    odds = xp.exp(-xp.abs(scores).clip(0, 40))
     losses = xp.log(1 + odds) + xp.maximum(scores, 0) - scores * targets
     by_logits = (xp.where(scores > 0, 1, odds) / (1 + odds) - targets) * counts
     return _summed(losses * counts, by_logits, weights, inputs)
