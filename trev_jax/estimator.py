@@ -118,6 +118,7 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
 
     _checklist: Checklist | None
     _report: dict[str, Any] | None
+    _shelf: InMemory | None
 
     def __init__(
         self,
@@ -226,11 +227,12 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
             name = checkpoint_folder.name(given, groups, trusted, dataset, setup)
             folder = Path(checkpoints, name)
         bars = progress.in_notebook() if self.verbose is None else self.verbose
-        shelf = vars(self).setdefault("_shelf", InMemory())
+        shelf = getattr(self, "_shelf", None) or InMemory()
         diagnosis, findings, trained, _ = pipeline.learn(
             dataset, setup, checkpoints=folder, progress=bars, shelf=shelf
         )
         self._set_fitted(trained)
+        self._shelf = shelf
         self.label_issues_, self.check_next_ = findings.label_issues, findings.check_next
         self.consensus_, self._checklist = findings.consensus, diagnosis.checklist
         self.group_shares_, self.tag_issues_ = diagnosis.group_shares, diagnosis.tag_issues
@@ -400,7 +402,7 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
         shares = trained.about.get("class_shares")
         self.class_shares_ = shares and shares_frame(shares, trained.classes)
         self.group_shares_ = self.group_differences_ = self.tag_issues_ = None
-        self._checklist = self._report = None
+        self._checklist = self._report = self._shelf = None
         self.wrong_share_range_ = _ends(trained.about.get("wrong_share_range"))
         self.held_out_agreement_ = trained.about.get("held_out_agreement")
 

@@ -3,6 +3,7 @@ import sys
 import threading
 import time
 import types
+from collections import Counter
 
 import jax
 import numpy as np
@@ -74,7 +75,7 @@ def test_packed_texts_have_the_features_of_single_ones(tmp_path, monkeypatch, po
 def test_packing_keeps_every_token_and_adds_little_padding(shortest, longest):
     rng = np.random.default_rng(0)
     tokens = [rng.integers(1, 99, n).tolist() for n in rng.integers(shortest, longest, 500)]
-    packed, found = list(packing.pack(tokens, 768, longest)), []
+    packed, found = list(packing.pack(tokens, 768, longest, Counter())), []
     for batch in packed:
         for segment, text in enumerate(batch.texts):
             own = batch.segments == segment

@@ -125,7 +125,7 @@ class Deep:
             # It takes a whole schedule to unlearn consistent mistakes.
             whole = self._in_folds or (targets.moved or 0) >= tuned.OVERTURNING
             schedule = recipe.initialise if whole else recipe.fine_tune
-            loss = FixedTargets(self._second_view)
+            loss = FixedTargets(self.second_view)
             stage = Stage("finish", loss, schedule, keep="last", average=self._average)
             model = model.with_transition(targets.fit.transition)
             model = self._trainer.run(stage, model, targets=targets.posterior)
@@ -159,7 +159,7 @@ class Deep:
         if second_view is None:
             large = parameters >= tuned.LARGE_NETWORK and schedule.epochs >= tuned.LONG_RUN
             second_view = large and distortions.suit(self._trainer.data.inputs)
-        self._second_view, self._average = second_view, tuned.AVERAGED_EPOCHS * second_view
+        self.second_view, self._average = second_view, tuned.AVERAGED_EPOCHS * second_view
         loss = OnlineObjective(second_view)
         return Stage("train", loss, schedule, keep="last", average=self._average)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from trev_jax.auto.linear import Linear
 from trev_jax.auto.revision import Steps
 from trev_jax.auto.task import Task
 from trev_jax.auto.trees import Trees
-from trev_jax.core import limits, tuned
+from trev_jax.core import evidence, limits, tuned
 from trev_jax.core.dataset import Dataset
 from trev_jax.core.learner import Targets, Trained
 from trev_jax.core.noise_model import NoiseModel, Predictions
@@ -99,6 +99,7 @@ class Stack(Steps):
 
     def __init__(self, seed: int = 0, revisions: int = 0, folder: Path | None = None) -> None:
         self._seed, self._revisions, self._folder = seed, revisions, folder
+        self._members: dict[str, Member] = {}
 
     def cross_validate(self, dataset: Dataset, noise_model: NoiseModel) -> Predictions:
         self._begin(dataset, noise_model)
@@ -107,7 +108,7 @@ class Stack(Steps):
     def stored(self) -> Stored:
         """What `cross_validate` has chosen and fitted. A forest keeps nothing of that."""
         each = {n: m.stored() for n, m in self._members.items() if isinstance(m, Linear)}
-        header = {name: stored.header for name, stored in each.items()}
+        header: dict[str, Any] = {name: stored.header for name, stored in each.items()}
         arrays = {name: stored.arrays for name, stored in each.items()}
         header |= {"shares": self._shares, "stages": self._linear.stages}
         return Stored(header, arrays)
@@ -125,7 +126,7 @@ class Stack(Steps):
     def _begin(self, dataset: Dataset, noise_model: NoiseModel) -> None:
         self._task = Task.of(dataset, noise_model.labels, self._seed, self._folder)
         self._linear = Linear(self._task, bases.Plain())
-        self._members: dict[str, Member] = {"linear": self._linear}
+        self._members = {"linear": self._linear}
         self._shares = {"linear": 1.0}  # Each member's weight in the sum of logits.
 
     def fit(self, targets: Targets) -> Trained:
@@ -245,10 +246,33 @@ def _trial(task: Task, first: Fitted, challengers: Challengers) -> dict[str, Fit
     fitted = _fit_all(challengers, sample, alone.noise_model)
     shares, logits, noise_model = _pooled([alone, *fitted.values()])
     after = likelihood.negative_log_likelihood(logits, noise_model.evidence)
-    if before - after < _needed(before, noise_model.labels):
-        return {}
+    needed = _needed(before, noise_model.labels)
+    if before - after < needed:
+        # With few rows a class, a poor learner's T holds its own confusions, and hides them. So it
+        # is charged for its pattern, and set against a stack whose T has none.
+        pattern = _pattern_cost(alone)
+        if pattern < needed:
+            return {}
+        shares, after = _under_even_noise([alone, *fitted.values()])
+        if min(before + pattern, _under_even_noise([alone])[1]) - after < needed:
+            return {}
     ranked = sorted(zip(shares[1:], fitted, strict=True), reverse=True)
     return {name: fitted[name] for share, name in ranked if share >= tuned.LEAST_SHARE}
+
+
+def _pattern_cost(fitted: Fitted) -> float:
+    model = fitted.noise_model
+    posterior = evidence.posterior(likelihood.softmax(fitted.logits), model.evidence)
+    return model.prior.pattern_cost(evidence.tally(posterior, model.labels))
+
+
+def _under_even_noise(pool: list[Fitted]) -> tuple[np.ndarray, float]:
+    """The members' shares and their loss, if mistakes go to all other classes alike."""
+    model = max((entry.noise_model for entry in pool), key=lambda each: each.transition.trace())
+    prior = replace(model.prior, kind="shared")
+    model = replace(model, prior=prior, transition=prior.estimate(model.transition))
+    shares, logits, model = pooling.pooled([entry.logits for entry in pool], model)
+    return shares, likelihood.negative_log_likelihood(logits, model.evidence)
 
 
 def _needed(before: float, labels: np.ndarray) -> float:

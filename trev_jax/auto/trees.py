@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
-from sklearn.tree import BaseDecisionTree, ExtraTreeClassifier
+from sklearn.tree import BaseDecisionTree
 
 from trev_jax.auto import pooling
 from trev_jax.auto.revision import Steps
 from trev_jax.auto.task import Task
 from trev_jax.core import lazy, tuned
 from trev_jax.core.noise_model import NoiseModel
-from trev_jax.models.forest import Forest, grown
+from trev_jax.models.forest import Forest, classifying
 from trev_jax.noise import calibration
 from trev_jax.training.stack import ForestPart
 from trev_jax.util import threads
@@ -134,7 +134,7 @@ class Trees(Steps):
         self, rows: np.ndarray, labels: np.ndarray, leaf: int, rng: np.random.Generator
     ) -> tuple[BaseDecisionTree, Forest]:
         inputs = np.ascontiguousarray(self._inputs[rows], np.float32)
-        fitted = grown(ExtraTreeClassifier(**self._settings(leaf, rng)), inputs, labels)
+        fitted = classifying(inputs, labels, **self._settings(leaf, rng))
         return fitted, Forest.of_tree(fitted)
 
     def _settings(self, leaf: int, rng: np.random.Generator) -> dict[str, Any]:

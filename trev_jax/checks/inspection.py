@@ -86,8 +86,11 @@ class Finding:
             for name, column in self.columns.items()
         }
         header = {"notes": self.notes, "withheld": self.withheld, "gapped": gapped}
-        arrays = {"columns": columns, "novelty": self.novelty and self.novelty.arrays()}
-        arrays = {k: v for k, v in (arrays | {"groups": self.groups}).items() if v is not None}
+        arrays: dict[str, Any] = {"columns": columns}
+        if self.novelty:
+            arrays["novelty"] = self.novelty.arrays()
+        if self.groups is not None:
+            arrays["groups"] = self.groups
         return Stored(header | {"columns": list(columns)}, arrays)
 
     @classmethod

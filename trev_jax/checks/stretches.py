@@ -14,10 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import xlogy
-from sklearn.tree import ExtraTreeClassifier
 
 from trev_jax.checks.leakage import Column
-from trev_jax.models.forest import grown
+from trev_jax.models.forest import classifying, shares_of
 from trev_jax.util import threads
 
 _TREES, _TREE_ROWS, _LEAF, _SPLIT_FEATURES = 80, 1000, 4, 20
@@ -140,15 +139,13 @@ def _forest(
         if not len(inputs):
             return np.zeros((2, len(codes)))
         looked_at = min(features.shape[1], _SPLIT_FEATURES)
-        tree = ExtraTreeClassifier(
-            min_samples_leaf=_LEAF, max_features=looked_at, random_state=number
-        )
-        tree = grown(tree, inputs, codes[in_bag[number]])
-        shares, leaves = tree.tree_.value[:, 0], tree.tree_.apply(features)
+        settings = {"min_samples_leaf": _LEAF, "max_features": looked_at, "random_state": number}
+        tree = classifying(inputs, codes[in_bag[number]], **settings)
+        (classes, shares), leaves = shares_of(tree), tree.tree_.apply(features)
         # A leaf counts as far as it knows more than the root, and only for unseen rows.
         best = shares.argmax(1)
         weights = np.maximum(shares.max(1) - shares[0, best], 1e-3)
-        return np.stack([tree.classes_[best][leaves], weights[leaves] * ~in_bag[number]])
+        return np.stack([classes[best][leaves], weights[leaves] * ~in_bag[number]])
 
     return has_column, np.stack(list(threads.each(vote, range(_TREES))))
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import scipy.sparse
 import sklearn
+from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
 _PATHS_AT_ONCE = 200_000
 
@@ -14,6 +15,23 @@ def grown(tree: Any, inputs: np.ndarray, targets: np.ndarray) -> Any:
     """Fits scikit-learn's `tree` to float32 inputs, without checks that hold the interpreter."""
     with sklearn.config_context(skip_parameter_validation=True, assume_finite=True):
         return tree.fit(inputs, targets, check_input=False)
+
+
+def classifying(inputs: np.ndarray, labels: np.ndarray, **settings: Any) -> Any:
+    """An extremely randomised tree of class numbers, whose votes `shares_of` reads.
+
+    On two classes a regression makes the same splits, and hinders other threads far less.
+    """
+    kind = ExtraTreeClassifier if labels.max() > 1 else ExtraTreeRegressor
+    return grown(kind(**settings), inputs, labels)
+
+
+def shares_of(fitted: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The classes that such a tree knows, and each one's share at each node, (nodes, classes)."""
+    values = fitted.tree_.value[:, 0]
+    if isinstance(fitted, ExtraTreeRegressor):
+        return np.arange(2), np.hstack([1 - values, values])
+    return fitted.classes_, values
 
 
 class Forest(NamedTuple):
@@ -39,12 +57,13 @@ class Forest(NamedTuple):
 
     @classmethod
     def of_tree(cls, fitted: Any) -> Self:
-        """From one of scikit-learn's classification trees, fitted to class numbers."""
+        """From a tree of `classifying`."""
+        classes, shares = shares_of(fitted)
         leaves = np.flatnonzero(fitted.tree_.children_left < 0)
-        shares = fitted.tree_.value[leaves, 0]
+        shares = shares[leaves]
         leaf, column = np.nonzero(shares)
         starts = leaves[leaf].searchsorted(np.arange(fitted.tree_.node_count + 1))
-        return cls.with_votes(fitted, starts, fitted.classes_[column], shares[leaf, column])
+        return cls.with_votes(fitted, starts, classes[column], shares[leaf, column])
 
     @classmethod
     def with_votes(

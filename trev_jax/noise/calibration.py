@@ -107,7 +107,9 @@ def shares(members: Sequence[np.ndarray], likelihoods: np.ndarray) -> tuple[np.n
         gradient = np.tensordot(stacked, (probs - posterior).T, 2)
         return -np.log(chance).sum(dtype=float), gradient.astype(float)
 
-    start, bounds = np.full(len(members), 1 / len(members)), [(1e-6, None)] * len(members)
+    # A member that is very sure of itself decides the mean, and the loss has no slope there.
+    starts = [np.full(count := len(members), 1 / count), *np.eye(count)]
+    start, bounds = min(starts, key=lambda point: objective(point)[0]), [(1e-6, None)] * count
     best = minimize(objective, start, jac=True, bounds=bounds, options={"ftol": 1e-6})
     return best.x / best.x.sum(), float(best.fun)
 

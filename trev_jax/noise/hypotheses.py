@@ -18,7 +18,7 @@ from scipy.optimize import minimize
 
 from trev_jax.core import evidence, tuned
 from trev_jax.core.priors import Prior
-from trev_jax.noise import likelihood
+from trev_jax.noise import descent, likelihood
 from trev_jax.util import progress
 
 # A class's likeliest wrong label is at most this many times as likely as its own.
@@ -85,7 +85,7 @@ class Hypothesis:
         pattern = np.asarray(self.pattern, np.float32)
         pulls = np.ones(1, np.float32)
         if self.lean:
-            pulls = np.exp(np.maximum(self.lean * logits, -20)) + np.float32(self.slips)
+            pulls = np.exp((self.lean * logits).clip(-20, 0)) + np.float32(self.slips)
         wrong_pulls = (pattern @ pulls.T).T if self.lean else pattern.sum(1)
         totals = pulls + odds * wrong_pulls
         joint = np.take(odds * pattern, labels, axis=1).T
@@ -246,6 +246,7 @@ class Sample:
         roots = np.sqrt(rates) * units[-1]
         bounds = [*[(0, None)] * len(self.terms), (None, None), tuple(roots)]
         begin = np.r_[start.weights, np.sqrt(np.clip(start.rate, *rates))] * units
-        options = {"ftol": 3e-4 / size, "gtol": 0.01, "maxfun": 100}
+        leeway = descent.leeway(len(start.pattern))
+        options = {"ftol": 3e-4 * leeway**2 / size, "gtol": 0.01 * leeway, "maxfun": 100}
         best = minimize(objective, begin, jac=True, bounds=bounds, options=options)
         return replace(at(best.x), log_likelihood=-float(best.fun))

@@ -78,7 +78,8 @@ def _variance(verdict: Verdict, labels: np.ndarray) -> np.ndarray:
         by_rate = probs * direction[:, given].T / np.take_along_axis(noisy, given[:, None], 1)
         by_bias = posterior(probs, given, transition) - probs
         by_temperature = (by_bias * verdict.logits[run]).sum(1, keepdims=True)
-        scores = np.concatenate([by_rate, by_temperature, by_bias], axis=1, dtype=float)
+        scores = np.concatenate([by_rate, by_temperature, by_bias], axis=1, dtype=np.float32)
+        scores[np.abs(scores) < 1e-9] = 0
         information += scores.T @ scores
     regression = spread / weight**2  # That of regressing the labels on the clean posterior.
     added = np.diag(np.linalg.inv(information))[:classes] - 1 / np.diag(information)[:classes]

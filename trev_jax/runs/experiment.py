@@ -113,7 +113,7 @@ def _learn(
     findings = _with_bound(outcome, setup, dataset.inputs) if config.bound else outcome.findings
     scores = truth.score(findings, outcome.classifier.predictor, dataset.labels)
     scores |= best_and_last(workdir.log.lines, methods.get(config.method))
-    if isinstance(outcome.learner, Deep) and outcome.learner._second_view:
+    if isinstance(outcome.learner, Deep) and outcome.learner.second_view:
         scores["second_view"] = True
     findings = dataclasses.replace(
         findings,

@@ -39,7 +39,7 @@ def memo(
 
 def _digest(inputs: Any) -> list[bytes]:
     def of_run(run: slice) -> bytes:
-        return hashlib.sha256(np.ascontiguousarray(inputs[run])).digest()
+        return hashlib.sha256(np.ascontiguousarray(inputs[run]).data).digest()
 
     runs = lazy.runs(len(inputs), math.prod(inputs.shape[1:]), 1 << 20)
     return list(threads.each(of_run, list(runs)))

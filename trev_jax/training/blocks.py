@@ -15,6 +15,8 @@ from trev_jax.util import threads
 
 # Each worker holds a whole gradient, and all share one interpreter.
 _MOST_WORKERS = 8
+# With fewer products in a pass, they would mostly wait for it.
+_LEAST_SHARED = 50_000_000
 # On a device, a block of more than a tile of examples is whole tiles. With more than a few classes,
 # a CPU takes one tile at a time.
 TILE, FEW_CLASSES = 128, 256
@@ -41,11 +43,16 @@ def gradient(
     odds = xp.exp(scores.clip(-40, 0))
     total = odds.sum(-2, keepdims=True)
     # One formula for both losses, which is then compiled once.
-    on_target = (xp.where(soft, scores, odds) * targets).sum(-2, keepdims=True)
-    likelihood = xp.where(soft, 1, on_target + 1e-30)
+    either = functools.partial(_either if xp is np else xp.where, soft)
+    on_target = (either(scores, odds) * targets).sum(-2, keepdims=True)
+    likelihood = either(1, on_target + 1e-30)
     losses = xp.log(total / likelihood) - on_target * soft
-    by_logits = odds * (counts / total) - xp.where(soft, 1, odds) * targets * (counts / likelihood)
+    by_logits = odds * (counts / total) - either(1, odds) * targets * (counts / likelihood)
     return _summed(losses * counts, by_logits, weights, inputs)
+
+
+def _either(first: bool, one: Any, other: Any) -> Any:
+    return one if first else other
 
 
 def tag_gradient(
@@ -86,7 +93,10 @@ def cpu_workers() -> int:
     return min(threads.cores(), _MOST_WORKERS)
 
 
-def host(tags: bool = False) -> Backend:
-    """NumPy and SciPy, which need no compiling and take sparse blocks."""
-    workers = [lambda arrays: arrays] * cpu_workers()
+def host(tags: bool, products: int) -> Backend:
+    """NumPy and SciPy, which need no compiling and take sparse blocks.
+
+    `products` is the examples × coordinates × classes of a pass.
+    """
+    workers = [lambda arrays: arrays] * (cpu_workers() if products >= _LEAST_SHARED else 1)
     return Backend(workers, logits, functools.partial(tag_gradient if tags else gradient, np))

@@ -5,9 +5,9 @@ Large data is divided among JAX's devices, or is kept on disk if they have no ro
 the same on any number of devices and their gradients are summed in float64, so the result is too.
 """
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -86,7 +86,7 @@ class Features:
             self._backend = sharded.backend(tags)
             size += -size % blocks.TILE if most > blocks.TILE else 0
         else:
-            self._backend = blocks.host(tags)
+            self._backend = blocks.host(tags, len(fold) * width * classes)
         self.digest = self.coordinates.digest()
         summed, processes = self._backend.total(np.array([self.digest, 1.0]))
         if summed != self.digest * processes:
@@ -148,8 +148,8 @@ class Features:
             for block, result in zip(worker.blocks, _prefetched(results), strict=True):
                 logits[:, block.rows] = np.asarray(result)[0, :, : len(block.rows)]
 
-        with self._pool() as pool:
-            list(pool.map(fill, self._workers))
+        with self._on_workers() as each:
+            list(each(fill, self._workers))
         return self._backend.total(logits).T
 
     def solve(
@@ -194,7 +194,7 @@ class Features:
 
         def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
             unscaled = self._uncentred(point * scale)
-            loss, gradient = self._pass(pool, unscaled, models_by_fold, placed, soft)
+            loss, gradient = self._pass(each, unscaled, models_by_fold, placed, soft)
             decay = penalties * unscaled
             gradient += decay
             if self._centres is not None:
@@ -204,8 +204,8 @@ class Features:
         def is_flat(values: list[float]) -> bool:
             return len(values) > 4 and values[-2] - values[-1] < tolerance * terms
 
-        with self._pool() as pool:
-            placed = list(pool.map(place_targets, self._workers))
+        with self._on_workers() as each:
+            placed = list(each(place_targets, self._workers))
             start = self._centred(weights) / scale
             minimum = descent.minimise(objective, start, _MOST_PASSES, is_flat)
         if not np.isfinite(minimum.value):
@@ -228,7 +228,7 @@ class Features:
 
     def _pass(
         self,
-        pool: Executor,
+        each: Callable[..., Iterator[np.ndarray]],
         weights: np.ndarray,
         models_by_fold: Sequence[list[int]],
         targets: list[list[tuple]],
@@ -253,12 +253,15 @@ class Features:
                     gradient[model, :, -1:] += by_biases[index]
             return sums
 
-        sums = sum(pool.map(summed, self._workers, targets), np.zeros(1 + weights.size))
+        sums = sum(each(summed, self._workers, targets), np.zeros(1 + weights.size))
         sums = self._backend.total(sums)
         return float(sums[0]), sums[1:].astype(np.float32).reshape(weights.shape)
 
-    def _pool(self) -> Any:
-        return threads.pool(len(self._workers) or 1)
+    @contextlib.contextmanager
+    def _on_workers(self) -> Iterator[Callable[..., Iterator[Any]]]:
+        """A `map` with a thread for each worker. A single one works in the caller's."""
+        with threads.pool(len(self._workers) or 1) as pool:
+            yield pool.map if len(self._workers) > 1 else map
 
 
 def _split_biases(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

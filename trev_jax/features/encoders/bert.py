@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -96,14 +97,14 @@ class TextEncoder:
         texts = map(str.lower, texts) if self._lowercase else texts
         plan, content = batches.plan(), (text.encode() for text in texts)
         with batches.running(plan.threads) as start:
-            encode = functools.partial(self._encode, start, plan.tokens)
+            encode = functools.partial(self._encode, start, plan.tokens, Counter())
             yield from cache.cached(self._key, content, encode, plan.texts)
 
     def _encode(
-        self, start: batches.Start, max_tokens: int, content: list[bytes]
+        self, start: batches.Start, max_tokens: int, used: Counter[int], content: list[bytes]
     ) -> Iterator[np.ndarray]:
         """Starts encoding at once. Reading the features waits for them."""
-        packed = list(packing.pack(self._tokenise(content), max_tokens, self._longest))
+        packed = list(packing.pack(self._tokenise(content), max_tokens, self._longest, used))
         if max(batch.ids.max() for batch in packed) >= self._config["vocab_size"]:
             raise ValueError(f"The tokenizer of {self._name} has more words than its weights.")
         return _in_order(packed, start(self._forward, packed))

@@ -1,6 +1,7 @@
 """Sequence packing: several texts share a row, so that almost no work is spent on padding."""
 
 import bisect
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,12 +9,12 @@ import numpy as np
 
 # A text takes up at least this many positions, which bounds the number of texts in a batch.
 MIN_TOKENS = 4
-# A row has one of these lengths. The encoder is compiled once for each that is used.
-_LENGTHS = (64, 96, 128, 160, 192, 224, 256, 320, 384, 448, 512)
+# A row has one of these lengths, most of which fill a batch exactly. Each takes compiling.
+_LENGTHS = (64, 96, 128, 192, 256, 384, 512)
 # Attention spans a whole row. In a row of about this length it doubles the time of a token.
 _DOUBLING_LENGTH = 1200
-# A length that has not been used must be better by this factor, since it must be compiled.
-_NEW_LENGTH_COST = 1.05
+# Compiling for a new length takes about as long as encoding so many tokens on a CPU.
+_COMPILING = 3000
 
 
 class Batch(NamedTuple):
@@ -34,7 +35,9 @@ class Batch(NamedTuple):
     segments: np.ndarray
 
 
-def pack(tokens: Sequence[Sequence[int]], max_tokens: int, longest: int) -> Iterator[Batch]:
+def pack(
+    tokens: Sequence[Sequence[int]], max_tokens: int, longest: int, used: Counter[int]
+) -> Iterator[Batch]:
     """Yields batches that together hold each text once.
 
     Each batch has the length of row that gives the least work for each real token.
@@ -43,23 +46,24 @@ def pack(tokens: Sequence[Sequence[int]], max_tokens: int, longest: int) -> Iter
       tokens: The token ids of each text.
       max_tokens: The most tokens in a batch, unless one row alone is longer.
       longest: The most tokens that any text can have.
+      used: The tokens that have been packed at each length. It is kept up to date.
     """
     lengths = [length for length in _LENGTHS if length < longest] + [max(longest, MIN_TOKENS)]
     remaining = sorted((max(len(ids), MIN_TOKENS), text) for text, ids in enumerate(tokens))
-    used: set[int] = set()
+    # After many texts, as many again are likely to follow.
+    expected = used.total() + sum(size for size, _ in remaining)
     while remaining:
         options = []
         for length in lengths[bisect.bisect_left(lengths, remaining[-1][0]) :]:
             rest = remaining.copy()
             rows = [_take_row(rest, length) for _ in range(max(max_tokens // length, 1))]
-            work = len(rows) * length * (1 + length / _DOUBLING_LENGTH)
-            if length not in used:
-                work *= _NEW_LENGTH_COST
-            elif not rest:  # Nothing is worth compiling for the last batch alone.
-                work = 0
-            options.append((work / sum(n for row in rows for n, _ in row), length, rows, rest))
-        _, length, rows, remaining = min(options)
-        used.add(length)
+            real = sum(size for row in rows for size, _ in row)
+            work = len(rows) * length * (1 + length / _DOUBLING_LENGTH) / real
+            work += 0 if length in used else _COMPILING / expected
+            options.append((work, length, real, rows, rest))
+        _, length, real, rows, remaining = min(options)
+        used[length] += real
+        expected -= real
         yield _lay_out(tokens, rows, length)
 
 
