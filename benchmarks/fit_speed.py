@@ -6,6 +6,7 @@ Any case of the leaderboard will do. `1000` is 20,000 Gaussian points of 50 feat
 random means, at symmetric 20% noise. Ours compiles afresh in each round.
 """
 
+import argparse
 import statistics
 import warnings
 
@@ -29,6 +30,11 @@ def thousand_classes(seed: int) -> cases.Case:
     split = cases.Split(*np.split(inputs, [size]), *np.split(truth, [size]))
     noise = cases.noise_matrix("symmetric", 0.2, 1000, rng)
     return cases.Case(split, cases.corrupt(split.truth, noise, rng))
+
+
+def load(name: str, args: argparse.Namespace) -> cases.Case:
+    made = name == "1000"
+    return thousand_classes(args.seed) if made else leaderboard.load(name, args.seed, args)
 
 
 def compare(name: str, case: cases.Case, seed: int, rounds: int) -> str:
@@ -60,9 +66,7 @@ def main() -> None:
     compare("few", cases.load("few", 0, args.cifar), 0, 1)  # Loads the libraries.
     print("| Case | Our learners | Seconds | Ratio | Accuracy |\n" + "|---" * 5 + "|")
     for name in args.cases or CASES:
-        made = name == "1000"
-        case = thousand_classes(args.seed) if made else leaderboard.load(name, args.seed, args)
-        print(compare(name, case, args.seed, args.rounds), flush=True)
+        print(compare(name, load(name, args), args.seed, args.rounds), flush=True)
 
 
 if __name__ == "__main__":

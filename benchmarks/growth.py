@@ -135,14 +135,13 @@ def main() -> None:
     names = {case.__name__: case for case in SIZES}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(names)}")
-    parser.add_argument("--scale", type=float, default=1, help="multiplies the usual sizes")
     args = parser.parse_args()
     if unknown := set(args.cases) - set(names):
         parser.error(f"unknown case {unknown.pop()}")
     warnings.simplefilter("ignore")
     print("| Case | Examples | Cost | At ten times | Time × | Memory × |\n" + "|---" * 6 + "|")
     for name in args.cases or names:
-        size, costs = int(SIZES[names[name]] * args.scale), []
+        size, costs = SIZES[names[name]], []
         for factor in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
                 costs.append(names[name](factor * size, Path(folder)))

@@ -12,14 +12,14 @@ from sklearn.tree import ExtraTreeClassifier
 
 from tests.tiny_encoders import write_bert
 from trev_jax import TRevisionClassifier
-from trev_jax.auto import folds, stacking
+from trev_jax.auto import folds, stacking, views
 from trev_jax.auto.task import Task
 from trev_jax.core import limits, tuned
 from trev_jax.core.annotations import Annotations
 from trev_jax.core.dataset import Dataset
 from trev_jax.features import bases
 from trev_jax.methods import Recipe
-from trev_jax.models.forest import Forest
+from trev_jax.models.forest import Forest, classifying
 from trev_jax.noise import calibration, matrices
 from trev_jax.runs import pipeline
 from trev_jax.runs.setup import Setup
@@ -55,6 +55,17 @@ def test_curved_classes_get_richer_learners(tmp_path):
     assert matrices.error(matrices.pair(3, 0.2), model.transition_) < 0.07
     assert model.score(*rings(seed=1)[::2]) > 0.98
     assert_survives_saving(model, inputs, tmp_path / "model")
+
+
+@pytest.mark.filterwarnings("ignore:The data cannot tell")
+def test_a_linear_model_cannot_win_by_keeping_its_confusions_in_t():
+    # Eight pairs of small classes. Only the product of two signs tells those of a pair apart.
+    rng, truth = np.random.default_rng(1), np.arange(16).repeat(24)
+    pairs = 4 * np.eye(8)[truth // 2] + 0.7 * rng.normal(size=(384, 8))
+    signs = rng.choice([-1, 1], 384)
+    inputs = np.c_[pairs, signs, signs * (2 * (truth % 2) - 1)] + 0.2 * rng.normal(size=(384, 10))
+    labels = matrices.corrupt(truth, matrices.symmetric(16, 0.2), rng)
+    assert "forest" in TRevisionClassifier(random_state=1).fit(inputs, labels).learners_
 
 
 def test_richer_learners_keep_within_the_limits_of_size(monkeypatch):
@@ -218,6 +229,30 @@ def test_the_forests_arrays_predict_as_scikit_learns_trees():
     np.testing.assert_allclose(found[:, ::2], expected, atol=1e-6)
     with pytest.raises(ValueError, match="damaged"):
         forest._replace(children=0 * forest.children).probabilities(new, 5)
+
+
+def test_a_tree_of_two_classes_votes_as_scikit_learns_classifier():
+    inputs, labels, _ = rings(300)
+    inputs, labels, settings = np.float32(inputs), labels % 2, {"min_samples_leaf": 20}
+    ours = Forest.of_tree(classifying(inputs, labels, max_features=2, random_state=0, **settings))
+    theirs = ExtraTreeClassifier(max_features=2, random_state=0, **settings).fit(inputs, labels)
+    np.testing.assert_allclose(ours.probabilities(inputs, 2), theirs.predict_proba(inputs), 1e-6)
+
+
+def test_a_member_that_is_sure_and_poor_does_not_hide_a_better_one():
+    rng = np.random.default_rng(0)
+    truth, transition = rng.integers(15, size=400), matrices.symmetric(15, 0.2)
+    known = np.float32(transition.T[matrices.corrupt(truth, transition, rng)])
+    good, poor = (np.float32(d * np.eye(15)[truth] + rng.normal(size=(400, 15))) for d in (3, 2))
+    shares, loss = calibration.shares([1000 * poor, good], known)
+    assert shares[1] > 0.99 and loss <= calibration.shares([good], known)[1] + 0.01
+
+
+@pytest.mark.parametrize("columns", [15, 16, 61, 1000])
+def test_the_nearest_rows_of_a_view_are_those_that_sorting_finds(columns):
+    scores = np.random.default_rng(0).random((50, columns))
+    expected = np.sort(scores.argsort()[:, -15:])
+    np.testing.assert_array_equal(np.sort(views._highest(scores, 15)), expected)
 
 
 def test_ngrams_are_scikit_learns_tf_idf():

@@ -86,6 +86,15 @@ def test_packing_keeps_every_token_and_adds_little_padding(shortest, longest):
     assert sum(batch.ids.size for batch in packed) < 1.12 * sum(map(len, tokens))
 
 
+def test_another_length_of_row_is_compiled_only_for_many_texts():
+    tokens, used = [[1] * 120] + [[1] * 20] * 300, Counter()
+    list(packing.pack(tokens, 768, 256, used))
+    assert list(used) == [128]
+    used[128] += 10**6
+    list(packing.pack([[1] * 16] * 300, 768, 256, used))
+    assert list(used) == [128, 64]
+
+
 def test_a_long_text_gives_the_tokens_of_its_start(tmp_path):
     encoder = bert.TextEncoder(write_bert(tmp_path / "bert"), tokens=6)
     unknown = "x" * 60  # One token, so that the first look at the text finds too few.
