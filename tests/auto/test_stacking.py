@@ -144,7 +144,8 @@ def test_a_flipped_label_does_not_reach_its_own_logits(model, monkeypatch):
         gaps.append(logits[:, 1] - logits[:, 0])
     move = gaps[0] - gaps[1]
     leak = (move[sets[0]].mean() - move[sets[1]].mean()) / 2
-    assert abs(leak) < 0.2
+    # A leak is positive. Holding a row out makes its label a little rarer, which is negative.
+    assert -0.4 < leak < 0.1
 
 
 @pytest.mark.parametrize("categorical", [None, ["code"]])

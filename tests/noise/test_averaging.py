@@ -53,6 +53,18 @@ def test_mistakes_on_look_alikes_are_read_as_noise():
     assert inferred(logits, labels, "noise")[1].mean() > 0.7 * wrong
 
 
+@pytest.mark.parametrize("seed", [6, 7])
+def test_a_lean_with_a_pattern_of_its_own_does_not_win_on_right_labels(seed):
+    # Rows come in fives that the classifier gets wrong together, so its mistakes form a pattern.
+    rng, truth = np.random.default_rng(seed), np.arange(11).repeat(15)
+    logits = 2.5 * (2.5 * np.eye(11)[truth] + rng.normal(size=(165, 11))).repeat(5, 0)
+    probs = likelihood.softmax(np.float32(logits + 0.3 * rng.normal(size=logits.shape)) / 2)
+    logits, labels = np.log(probs + np.float32(0.003)), truth.repeat(5)
+    start = matrices.symmetric(11, 0.1)
+    posterior = averaging.infer(logits, [logits], labels, start, priors.prior(11)).posterior
+    assert (posterior[np.arange(len(labels)), labels] < 0.5).mean() < 0.01
+
+
 def test_a_leaning_hypothesis_gives_bayes_posterior():
     logits, truth, rng = true_logits(distance=4.0)
     pulls = np.exp(0.35 * (logits - logits.max(1, keepdims=True))) + 0.1

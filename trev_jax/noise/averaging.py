@@ -140,7 +140,8 @@ def weigh(
         used = np.r_[1, np.full(terms - 1, not derived)]
         floor = max(score for score, _ in scored) + np.log(_NEGLIGIBLE)
         jobs = [(*families[0], None, floor), (*families[1], prior, floor)]
-        for leaning in _each(sample, lambda job: list(_with_lean(sample, used, *job)), jobs):
+        lean = functools.partial(_with_lean, sample, used, len(sample.labels) / counts.sum())
+        for leaning in _each(sample, lambda job: list(lean(*job)), jobs):
             scored += [pair for pair in leaning if pair[1].log_likelihood > no_noise.log_likelihood]
     elif reading == "noise":
         best = max(families, key=lambda family: family[1].log_likelihood - family[0])[1]
@@ -255,6 +256,7 @@ def _separated(sample: Sample, cost: float, peak: Hypothesis) -> Iterator[tuple[
 def _with_lean(
     sample: Sample,
     used: np.ndarray,
+    share: float,
     cost: float,
     peak: Hypothesis,
     prior: Prior | None,
@@ -263,7 +265,8 @@ def _with_lean(
     """`peak` under each lean, with its score. With a `prior`, EM fits the pattern again.
 
     The gain of a lean is measured on the terms in the mask `used`. EM stops once the score could
-    not reach `floor`, even if each further step gained as much as the last.
+    not reach `floor`, even if each further step gained as much as the last. `sample` has this
+    `share` of all rows.
     """
     if not used.all():
         terms = [term * np.float32(on) for term, on in zip(sample.terms, used, strict=True)]
@@ -284,9 +287,16 @@ def _with_lean(
             before, gain = gain, leaning.log_likelihood - baselines[step].log_likelihood
             if start + gain + (_EM_STEPS - step) * abs(gain - before) < floor:
                 break
-        yield start + gain, leaning
+        # With more mistakes to place, the pattern has more to overfit than `cost` allows for.
+        more = _overfit(sample, leaning, prior) - _overfit(sample, peak, prior) if prior else 0
+        yield start + gain - share * max(more, 0), leaning
         if gain < -2 * likelihood.DROP:
             return
+
+
+def _overfit(sample: Sample, hypothesis: Hypothesis, prior: Prior) -> float:
+    posterior = hypothesis.e_step(sample.terms, sample.labels).posterior
+    return prior.pattern_cost(evidence.tally(posterior, sample.labels))
 
 
 def _without_overlap(sample: Sample, peak: Hypothesis, prior: Prior) -> Hypothesis:
