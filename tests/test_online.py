@@ -156,3 +156,9 @@ def test_the_state_survives_a_checkpoint():
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_one_rows_overflow_spoils_no_other():
+    logits = np.float32([[np.inf, 0], [1, 0], [0, 1]])
+    _, state = online.update(online.init(np.array([0, 0, 1]), 2, 5), np.arange(3), logits)
+    assert np.isfinite(state.sums[1:]).all()

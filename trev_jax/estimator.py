@@ -101,7 +101,7 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
       wrong_share_interval_: (low, high) at 90%. None without an audit.
       wrong_share_range_: (low, high), the shares that the data allow, if mistakes depend only on
         the class. With an audit it is `wrong_share_interval_`. Otherwise None with a method other
-        than `auto`, and where most rows have several votes.
+        than `auto`, with tags, and where a third of the rows or more have several votes.
       class_shares_: A data frame by class: its true `share`, and with an audit a 90% interval from
         `low` to `high`. Without one, the share allows only for the mistakes that the model sees.
       group_shares_: After a fit with `by`, the same for each group and class. Otherwise None.

@@ -163,7 +163,7 @@ def update(state: State, rows: jax.Array, logits: jax.Array) -> tuple[jax.Array,
     # The warm-up predicted labels and not classes, so the epoch after it starts the mean afresh.
     fading = jnp.where(state.epoch == state.warmup, 0, tuned.MEMORY)
     # It waits for the targets. Otherwise XLA would copy all sums, to read the old ones later.
-    fading += 0 * targets[0, 0]
+    fading += 0 * jnp.nan_to_num(targets[:1, :1]).sum()
     sums = state.sums.at[rows].multiply(fading).at[rows].add(jnp.exp(log_g))
     state = state._replace(sums=sums, seen=state.seen + len(rows))
     ends = state.seen >= state.epoch_size

@@ -69,7 +69,9 @@ def test_the_gate_passes_only_if_the_whole_range_is_within_its_limit(audited):
     passed, verdicts = zip(*(claims.gate(results, own) for own in (0.04, 0.03, 0.005)), strict=True)
     assert passed == (True, False, False)
     assert [own.partition(":")[0] for own in verdicts] == ["Passed", "Not passed", "Failed"]
-    assert f"trev audit run --size {600 if audited else 200}" in verdicts[1]
+    assert ("once, to about 600 rows" if audited else "trev audit run --size 200") in verdicts[1]
+    results["checked"]["audited_unclear"] = 20
+    assert ("settle the 20 answers" in claims.gate(results, 0.03)[1]) == audited
 
 
 def test_with_an_audit_the_headline_is_its_estimate():

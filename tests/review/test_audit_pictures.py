@@ -30,6 +30,7 @@ def judged(path="audit.csv"):
     assert not sample.filter(regex="^(?!corrected|answers)").stack().str.contains("cat|dog").any()
     shades = [np.mean(Image.open(Path(path).parent / name)) for name in sample["picture_copy"]]
     seen = np.round(np.divide(shades, 10)).astype(int)
+    assert sample.columns[-1] == "index"
     assert seen.tolist() == sample["index"].astype(int).tolist()
     return sample.assign(corrected_label=LABELS[seen])
 
@@ -77,10 +78,20 @@ def test_so_is_a_table_whose_ids_are_such_paths(pattern):
     assert "photos/" not in Path("audit.html").read_text()
     book = openpyxl.load_workbook("audit.xlsx")
     assert len(book.active._images) == 6
+    assert book.active["A1"].value == "index" and book.active.column_dimensions["A"].hidden
     for line, answer in enumerate(answers, 2):
         book.active.cell(line, 3, answer)
     book.save("audit.xlsx")
     assert audited("data.csv", "audit.xlsx", id="picture") == 6
+
+
+@pytest.mark.parametrize("flags", ["", "--id number"])
+def test_a_table_that_shows_no_path_gets_copies_too(flags):
+    columns = {"number": np.arange(20) + 100, "picture": write(), "label": LABELS}
+    pd.DataFrame(columns).to_csv("data.csv", index=False)
+    trev(f"audit data.csv --size 6 {flags}")
+    judged().to_csv("audit.csv", index=False)
+    assert audited("data.csv", **({"id": "number"} if flags else {})) == 6
 
 
 def test_paths_that_tell_nothing_stay():

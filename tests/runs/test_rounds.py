@@ -14,6 +14,7 @@ from tests.commands import in_scratch, trev  # noqa: F401
 from trev_jax import TRevisionClassifier
 from trev_jax.auto import revision
 from trev_jax.checks import outliers, table
+from trev_jax.training import coordinates
 from trev_jax.util import memo
 from trev_jax.util.saved_model import Stored
 
@@ -76,6 +77,7 @@ def test_a_round_on_votes_with_a_linear_model_does_so_too(votes_a_row, work):
     votes = pd.DataFrame({"item": item, "annotator": np.arange(len(item)) % 5, "label": label})
     checked = np.where(np.arange(300) < 40, truth, np.nan)
     model = TRevisionClassifier("linear").fit(inputs, votes=votes)
+    model.consensus_.probabilities[:] = 1 / 3
     work()
     model.fit(inputs, votes=votes, corrections=checked)
     assert work() == (0, 0)
@@ -105,6 +107,16 @@ def test_any_other_change_and_a_round_without_checked_rows_are_fitted_afresh(cha
     work()
     model.fit(inputs, labels, **more)
     assert work()[1] == 1
+
+
+def test_weights_are_not_taken_over_into_other_coordinates(work, monkeypatch):
+    inputs, labels, truth = rings(120)
+    model = TRevisionClassifier("linear").fit(inputs, labels)
+    usual, checked = coordinates.of, np.where(np.arange(120) < 20, truth, np.nan)
+    monkeypatch.setattr(coordinates, "of", lambda x: usual(x)._replace(axes=-usual(x).axes))
+    work()
+    model.fit(inputs, labels, corrections=checked)
+    assert work() == (0, 1)
 
 
 def test_a_pickle_does_not_carry_the_kept_work(work):

@@ -31,9 +31,9 @@ def judged(
         return _judged(data, learner, model)
     said = data.annotations
     memo = memo.given(said.labels, said.trusted.classes, said.imputed, data.groups)
-    if kept := memo.get(_STEP):
-        learner.resume(data, model, Stored(kept.header["learner"], kept.arrays.get("learner", {})))
-    else:
+    kept = memo.get(_STEP)
+    state = kept and Stored(kept.header["learner"], kept.arrays.get("learner", {}))
+    if not (kept and state and learner.resume(data, model, state)):
         memo.put(_STEP, kept := _stored(*_judged(data, learner, model), learner.stored()))
     return _restored(kept, model)
 

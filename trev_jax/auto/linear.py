@@ -1,7 +1,6 @@
 """The learner of a linear model, on the features or on a richer basis: the full-batch solver."""
 
 import functools
-import itertools
 import math
 import time
 from typing import Any, NamedTuple
@@ -48,7 +47,7 @@ class Linear(Steps):
     def __init__(self, task: Task, basis: Basis) -> None:
         self._basis, self._row_weights = basis, task.weights
         self.stages: list[dict[str, Any]] = []
-        self._folder, self._solves = task.folder, itertools.count()
+        self._folder, self._solves = task.folder, 0
         fold, inputs = task.fold, bases.applied(basis, task.inputs, task.texts)
         self._features = full_batch.Features(inputs, fold, task.num_classes, task.tags, task.labels)
         # Part of the name of each checkpoint.
@@ -125,10 +124,14 @@ class Linear(Steps):
 
     def stored(self) -> Stored:
         """What the fits so far have found."""
-        return Stored({"penalty": float(self._penalty)}, {"weights": self._weights})
+        header = {"name": self._name, "penalty": float(self._penalty), "solves": self._solves}
+        return Stored(header, {"weights": self._weights})
 
-    def resume(self, stored: Stored) -> None:
-        self._penalty, self._weights = stored.header["penalty"], stored.arrays["weights"]
+    def resume(self, stored: Stored) -> bool:
+        """False if its weights refer to other coordinates, as other rounding may give."""
+        self._penalty, self._solves = stored.header["penalty"], stored.header["solves"]
+        self._weights = stored.arrays["weights"]
+        return stored.header["name"] == self._name
 
     def _fit(self, name: str, targets: np.ndarray, soft: bool, penalty: float) -> np.ndarray:
         self._solve(name, targets, soft, penalty, None)
@@ -143,7 +146,8 @@ class Linear(Steps):
             self._features.solve, self._weights, self._learners, targets, soft, penalty, row_weights
         )
         if self._folder and self._features.large:
-            key = f"{self._name} {next(self._solves)} {name} {soft} {penalty:.2g}"
+            key = f"{self._name} {self._solves} {name} {soft} {penalty:.2g}"
+            self._solves += 1
             self._weights, passes = solves.kept(self._folder, key, self._weights, solve)
         else:
             self._weights, passes = solve()

@@ -113,15 +113,18 @@ class Stack(Steps):
         header |= {"shares": self._shares, "stages": self._linear.stages}
         return Stored(header, arrays)
 
-    def resume(self, dataset: Dataset, noise_model: NoiseModel, stored: Stored) -> None:
-        """In place of `cross_validate`, goes on from what that had `stored` on the same data."""
+    def resume(self, dataset: Dataset, noise_model: NoiseModel, stored: Stored) -> bool:
+        """Goes on from what `cross_validate` had `stored`. If it cannot, that must be called."""
         self._begin(dataset, noise_model)
-        self._shares, self._linear.stages = stored.header["shares"], stored.header["stages"]
+        self._shares = stored.header["shares"]
+        self._linear.stages = [stage | {"seconds": 0.0} for stage in stored.header["stages"]]
         makers = CHALLENGERS | {"linear": lambda _: self._linear}
         self._members = {name: cast(Member, makers[name](self._task)) for name in self._shares}
-        for name, member in self._members.items():
-            if isinstance(member, Linear):
-                member.resume(Stored(stored.header[name], stored.arrays[name]))
+        return all(
+            member.resume(Stored(stored.header[name], stored.arrays[name]))
+            for name, member in self._members.items()
+            if isinstance(member, Linear)
+        )
 
     def _begin(self, dataset: Dataset, noise_model: NoiseModel) -> None:
         self._task = Task.of(dataset, noise_model.labels, self._seed, self._folder)

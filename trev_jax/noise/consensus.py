@@ -109,7 +109,8 @@ def summarise(
     notes = (_TWO_CAMPS.format(disputed, len(votes.items)),) if disputed else ()
     names = {name: classes[confusions[name]] for name in ("true_class", "given_label")}
     confusions = confusions.assign(annotator=votes.names[confusions["annotator"]], **names)
-    return Consensus(classes, labels, posterior, annotators, confusions, notes, model, comparisons)
+    own = posterior.copy("K")  # The user may change it, and a next round may use the original.
+    return Consensus(classes, labels, own, annotators, confusions, notes, model, comparisons)
 
 
 def _confusions(model: Annotators) -> pd.DataFrame:

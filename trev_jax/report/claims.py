@@ -1,5 +1,6 @@
 """The sentences that say what a figure does and does not show, for the screen and the page."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -134,23 +135,30 @@ def gate(results: Mapping[str, Any], limit: float) -> tuple[bool, str]:
     if value > limit:
         return False, f"Failed: {figure}"
     if interval is not None and interval[1] > limit:
-        size = 4 * results["checked"]["audited"]
-        return False, (
-            f"Not passed: {figure} But the audit allows up to {interval[1]:.2%}. Four times the "
-            f"rows halve its interval: run {_audit(results, size)}, and check again with all the "
-            "answers as --audit."
-        )
+        doubt = f"But the audit allows up to {interval[1]:.2%}."
+        return False, f"Not passed: {figure} {doubt} {_to_narrow(results, limit)}"
     if interval is not None:
         return True, f"Passed: {figure}"
     if (high := (results.get("wrong_share_range") or (0, 0))[1]) > limit:
+        command = f"trev audit {shlex.quote(str(results['workdir']))}"
         return False, (
             f"Not passed: {figure} But the data allow up to {high:.2%}. To decide, label the "
-            f"rows of {_audit(results, 200)}, and check again with the answers as --audit."
+            f"rows of {command} --size {min(200, _labelled(results))}, and check again with the "
+            "answers as --audit."
         )
     return True, f"Passed: {figure} Without an audit, only visible mistakes were counted."
 
 
-def _audit(results: Mapping[str, Any], size: int) -> str:
-    """The command that draws so many rows, or all that have a label."""
-    labelled = results["num_examples"] - results["num_unlabelled"]
-    return f"trev audit {results['workdir']} --size {min(size, labelled)}"
+def _to_narrow(results: Mapping[str, Any], limit: float) -> str:
+    unclear = results["checked"].get("audited_unclear", 0)
+    size = results["checked"]["audited"] + unclear
+    if unclear > limit * size or size >= _labelled(results):
+        return f'More rows would not help: settle the {unclear:,} answers of "can\'t tell".'
+    return (
+        f"To narrow that, enlarge the audit once, to about {min(4 * size, _labelled(results)):,} "
+        "rows. Adding rows until it passes would spoil the interval."
+    )
+
+
+def _labelled(results: Mapping[str, Any]) -> int:
+    return results["num_examples"] - results["num_unlabelled"]

@@ -33,6 +33,12 @@ def blind(source: Source, given: Labels) -> Source:
     return replace(source, roles={role: c for role, c in source.roles.items() if role != "id"})
 
 
+def need_copies(shown: Source) -> bool:
+    """Whether it has pictures, and no id by which a person could open them."""
+    ids = shown.roles.get("id")
+    return _pictures(shown) is not None and (ids is None or not _name_pictures(ids))
+
+
 def write_copies(source: Source, rows: np.ndarray, names: np.ndarray, out: Path) -> list[str]:
     """Copies these rows' pictures into a folder beside `out`. Returns their paths from there."""
     shown, folder = _pictures(source), f"{out.stem}_pictures"
@@ -48,12 +54,19 @@ def write_copies(source: Source, rows: np.ndarray, names: np.ndarray, out: Path)
     return paths
 
 
+def _paths(ids: pd.Series) -> pd.Series:
+    return ids.astype("string").fillna("").str.strip().str.lower()
+
+
+def _name_pictures(ids: pd.Series) -> bool:
+    return bool(_paths(ids).str.endswith(pictures.SUFFIXES).mean() >= 0.5)
+
+
 def _are_telling_paths(ids: pd.Series, given: Labels) -> bool:
     """Whether they name pictures that lie in several folders, or are called after their labels."""
-    paths = ids.astype("string").fillna("").str.strip().str.lower()
-    if paths.str.endswith(pictures.SUFFIXES).mean() < 0.5:
+    if not _name_pictures(ids):
         return False
-    names = [str(name).lower() for name in given.classes.tolist()]
+    paths, names = _paths(ids), [str(name).lower() for name in given.classes.tolist()]
     named = [
         names[code] in path for code, path in zip(given.codes, paths, strict=True) if code >= 0
     ]

@@ -77,7 +77,7 @@ def write(
     classes, had = decided.classes, answers.trails_of(files, decided)
     shown = audit_pictures.blind(source, given)
     table, listed = _table(sample, classes, had, names, source, None if is_new else earlier[0])
-    if shown is not source:
+    if audit_pictures.need_copies(shown):
         table = _with_copies(table, listed, source, shown, out)
     # A file of the same name that trev did not write is left alone.
     has_page = not page.exists() or worklist_html.MARK in old_page
@@ -172,12 +172,16 @@ def _table(
 def _with_copies(
     table: pd.DataFrame, rows: np.ndarray, source: Source, shown: Source, out: Path
 ) -> pd.DataFrame:
-    """With copies of the pictures in place of their paths. The key then finds a row that moved."""
+    """With copies of the pictures in place of any paths. The key then finds a row that moved.
+
+    `index` comes last, out of sight, since in a folder it follows the classes.
+    """
     keys = source.keys.iloc[rows].to_numpy(object)
-    copies = audit_pictures.write_copies(shown, rows, keys, out)
-    first = {"index": rows.astype(str), audit_pictures.COPY: copies}
-    rest = table.drop(columns=[*first, carried_name(source.roles["id"])], errors="ignore")
-    return pd.DataFrame(first).join(rest).assign(**{KEY: keys})
+    copies = {audit_pictures.COPY: audit_pictures.write_copies(shown, rows, keys, out)}
+    hidden = [carried_name(source.roles[role]) for role in source.roles.keys() - shown.roles]
+    last = {KEY: keys, "index": rows.astype(str)}
+    rest = table.drop(columns=[*copies, *last, *hidden], errors="ignore")
+    return pd.DataFrame(copies).join(rest).assign(**last)
 
 
 def _with_edits(

@@ -41,6 +41,9 @@ def render(worklist: Worklist) -> bytes:
         sheet[f"{letters[name]}1"].font = Font(bold=True)
         for cell in sheet[letters[name]][1:] if longest > _WIDEST else ():
             cell.alignment = wrapped
+    has_examples = any(card.cells or card.pictures for card in worklist.cards)
+    # In data that is sorted by class, it would give a blind list's labels away.
+    sheet.column_dimensions[letters["index"]].hidden = worklist.hints is None and has_examples
     for cell in sheet[letters[CORRECTED]][1:]:
         # As text, so that a typed 07 or 1/2 stays what it is.
         cell.fill, cell.number_format = yellow, "@"

@@ -49,7 +49,7 @@ class InCache:
     def put(self, step: str, key: str, result: Stored) -> None:
         path = self._path(step, key)
         with contextlib.suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)  # They tell of the user's data.
             # Another run may be writing the same result.
             saved_model.write(own := path.with_suffix(f".{os.getpid()}"), result)
             own.replace(path)
