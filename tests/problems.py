@@ -14,6 +14,7 @@ from trev_jax.noise import matrices
 from trev_jax.training.trainer import Trainer
 
 ROOT = Path(__file__).parent.parent
+NO_NNX = "flax.nnx does not import with this jax, as with flax 0.12.12 and jax 0.12.2."
 LOPSIDED = np.array([[0.7, 0.3, 0.0], [0.05, 0.8, 0.15], [0.1, 0.0, 0.9]])
 SGD = Schedule(3, 0.05)
 RECIPE = Recipe(

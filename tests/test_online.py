@@ -12,7 +12,7 @@ from flax import serialization
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from tests.problems import LOPSIDED, ROOT
+from tests.problems import LOPSIDED, NO_NNX, ROOT
 from trev_jax import losses, online
 from trev_jax.noise import matrices
 
@@ -36,6 +36,8 @@ def after(epochs, state, logits=LOGITS):
 def test_the_pages_examples_find_t_and_the_wrong_labels(example):
     if "torch" in example:
         pytest.importorskip("torch", reason="PyTorch is part of the benchmarks extra")
+    if "nnx" in example:
+        pytest.importorskip("flax.nnx", reason=NO_NNX, exc_type=ImportError)
     names = {}
     exec(SETUP + example, names)
     most = 0.08 if "online" in example else 0.25

@@ -295,7 +295,7 @@ class TRevisionClassifier(Displayed, ClassifierMixin, BaseEstimator):
             right, labelled = tags.all_given(y, self.classes_, posterior > 0.5)
         else:
             which, values = raw_votes.distinct(pd.Series(column_or_1d(np.asarray(y, object))))
-            numbers = np.append(label_codes.locate(values.tolist(), self.classes_), -1)[which]
+            numbers = np.r_[label_codes.locate(values.tolist(), self.classes_), -1][which]
             right, labelled = numbers == posterior.argmax(axis=1), which >= 0
         if not labelled.any():
             raise ValueError("None of the examples has a label to score against.")

@@ -199,7 +199,7 @@ def test_dates_of_any_year_and_zone(cell, order, moment):
 @pytest.mark.parametrize("kind", [object, "datetime64[s]"])
 @pytest.mark.parametrize("share", [1, 30])
 def test_dates_that_mean_never_do_not_squeeze_the_real_ones(kind, share):
-    real = (np.datetime64("2024-01-01") + np.arange(40)).astype(str).tolist()
+    real = (np.datetime64("2024-01-01") + np.arange(40).astype("m8[D]")).astype(str).tolist()
     moments = np.array(["0001-01-01", *real, *["9999-12-31"] * share], kind)
     _, features, notes = featurisers.fit(pd.DataFrame({"until": moments}))
     assert features.shape[1] == 1 and not notes

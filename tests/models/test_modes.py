@@ -5,6 +5,7 @@ import jax
 import numpy as np
 import pytest
 
+from tests.problems import NO_NNX
 from trev_jax import models
 from trev_jax.training.predictor import NetworkPredictor
 from trev_jax.util import saved_model
@@ -13,8 +14,7 @@ INPUTS = np.random.default_rng(0).normal(5, 1, (16, 3)).astype(np.float32)
 
 
 def bridged(style):
-    reason = "flax.nnx does not import with this jax, as with flax 0.12.12 and jax 0.12.2."
-    nnx = pytest.importorskip("flax.nnx", reason=reason, exc_type=ImportError)
+    nnx = pytest.importorskip("flax.nnx", reason=NO_NNX, exc_type=ImportError)
 
     class Layers(nnx.Module):
         def __init__(self, *, rngs):

@@ -8,7 +8,7 @@ import optax
 import pytest
 
 from tests import problems
-from tests.problems import LOPSIDED
+from tests.problems import LOPSIDED, NO_NNX
 from trev_jax import losses
 from trev_jax.core.noisy_data import NoisyData
 from trev_jax.features.augment import Pipeline
@@ -111,8 +111,7 @@ def test_revision_moves_the_network_and_the_slack_by_adam():
 
 
 def bridged():
-    reason = "flax.nnx does not import with this jax, as with flax 0.12.12 and jax 0.12.2."
-    nnx = pytest.importorskip("flax.nnx", reason=reason, exc_type=ImportError)
+    nnx = pytest.importorskip("flax.nnx", reason=NO_NNX, exc_type=ImportError)
 
     class Bridged(nnx.Module):
         def __init__(self, *, rngs):

@@ -56,7 +56,7 @@ class Labels:
 
     def reordered(self, order: np.ndarray) -> "Labels":
         """With the classes in this order."""
-        numbers = np.append(np.argsort(order), -1).astype(np.int32)
+        numbers = np.r_[np.argsort(order), -1].astype(np.int32)
         votes = self.votes and replace(self.votes, label=numbers[self.votes.label])
         codes = votes.majority if votes else numbers[self.codes]
         return replace(self, codes=codes, classes=self.classes[order], votes=votes)
@@ -99,8 +99,8 @@ def encode(labels: Any, classes: Any = None, *, strict: bool = False) -> Labels:
         read_as = np.array([*names.tolist(), None], object)[positions[odd]]
         answers = pd.DataFrame({"answer": values[odd], "read_as": read_as}, dtype=object)
         answers = answers.assign(rows=counts[odd]).sort_values("rows", ascending=False)
-        unmatched = np.append(positions < 0, False)[codes]
-    codes = np.append(positions, -1)[codes].astype(np.int32)
+        unmatched = np.r_[positions < 0, False][codes]
+    codes = np.r_[positions, -1][codes].astype(np.int32)
     sizes = np.bincount(codes[codes >= 0], minlength=len(names))
     if not sizes.any():
         raise ValueError(f"None of the labels is among the declared classes, {listed(names)}.")
@@ -124,7 +124,7 @@ def without(column: pd.Series, blanks: Sequence[str]) -> pd.Series:
         return column
     codes, values = pd.factorize(column)
     blank = locate(map(str, values.tolist()), np.array(blanks, object)) >= 0
-    return column.astype(object).mask(np.append(blank, False)[codes])
+    return column.astype(object).mask(np.r_[blank, False][codes])
 
 
 def is_blank(text: str) -> bool:
@@ -183,7 +183,7 @@ def beside(values: Any, given: Labels, name: str) -> np.ndarray | None:
             f"None or NaN for a row that nobody checked, {CANT_TELL!r} for an unclear one, and "
             f"{NONE_OF_THESE!r} for one of no class. Declare a class that no label has."
         )
-    return np.append(positions, -1)[codes].astype(np.int32)
+    return np.r_[positions, -1][codes].astype(np.int32)
 
 
 def never_predicted(classes: Iterable[Any], predicted: np.ndarray) -> list[str]:

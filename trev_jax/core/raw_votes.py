@@ -170,7 +170,7 @@ def distinct(column: pd.Series, sort: bool = False) -> tuple[np.ndarray, pd.Inde
         tidy = [v.strip() or None if isinstance(v, str) else v for v in values.tolist()]
         values = pd.Index(tidy, tupleize_cols=False)
     merged, values = pd.factorize(values, sort=sort)
-    return np.append(merged, -1)[codes], values
+    return np.r_[merged, -1][codes], values
 
 
 def _items(column: pd.Series) -> tuple[pd.Index, np.ndarray]:

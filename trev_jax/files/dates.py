@@ -82,7 +82,8 @@ def _days(parts: pa.Array) -> np.ndarray:
     spellings = [*_MONTHS, *(f"{n:{width}}" for width in ("", "02") for n in range(1, 13))]
     month = np.asarray(pc.index_in(pc.struct_field(parts, "month"), pa.array(spellings))) % 12
     months = np.nan_to_num(12 * (year - 1970) + month).astype(int).astype("datetime64[M]")
-    start, end = ((months + ahead).astype("datetime64[D]").astype(int) for ahead in (0, 1))
+    following = months + np.timedelta64(1, "M")
+    start, end = (each.astype("datetime64[D]").astype(int) for each in (months, following))
 
     half = np.asarray(pc.index_in(pc.struct_field(parts, "half"), pa.array(["am", "pm"])))
     valid = (month >= 0) & (day >= 1) & (day <= end - start)

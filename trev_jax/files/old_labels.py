@@ -97,6 +97,6 @@ def _codes(column: pd.Series, classes: np.ndarray) -> np.ndarray | None:
         return None
     cells, distinct = values
     texts = [str(value) for value in distinct.tolist()]
-    codes = np.append(labels.locate(texts, classes), -1)[cells]
+    codes = np.r_[labels.locate(texts, classes), -1][cells]
     filled = np.array([*(not labels.is_blank(text) for text in texts), False])[cells]
     return codes if (codes >= 0).sum() >= max(_MIN_CLASS_SHARE * filled.sum(), 1) else None

@@ -272,7 +272,7 @@ def _by_id(votes: RawVotes, data: Source) -> RawVotes:
         items, files = items.str.replace("\\", "/"), [Path(file) for file in ids]
         for known in (ids, [file.name for file in files], [file.stem for file in files]):
             names = pd.Series(known).drop_duplicates(keep=False)
-            at = np.append(names.index, -1)[labels.locate(items, names.to_numpy(object))]
+            at = np.r_[names.index, -1][labels.locate(items, names.to_numpy(object))]
             places = np.where(places >= 0, places, at)
     return votes.about(ids, places, f"an id of {data.path.name}, such as {ids[0]!r}")
 

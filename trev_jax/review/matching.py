@@ -121,4 +121,4 @@ def _by_key(keys: pd.Series, index: pd.Series, source: Source) -> np.ndarray | N
     if stayed.all() or (stayed.mean() >= 0.9 and not now.isin(wanted[~stayed]).any()):
         return None
     unique = now.drop_duplicates(keep=False)
-    return np.append(unique.index, -1)[pd.Index(unique).get_indexer(wanted)]
+    return np.r_[unique.index, -1][pd.Index(unique).get_indexer(wanted)]

@@ -175,13 +175,13 @@ class Features:
           The weights, and the number of passes over the examples.
         """
         scatter, count = self.coordinates.scatter, len(targets)
-        penalties = np.append(np.full(len(scatter), penalty), 0.01).astype(np.float32)
+        penalties = np.r_[np.full(len(scatter), penalty), 0.01].astype(np.float32)
         # The preconditioner: roughly the root of the inverse Hessian, which is diagonal here.
         curvature: Any = (0.1 if self._centres is None else 0.3) / weights.shape[1]
         if self._tags:
             shares = targets.mean(0)[:, None]
             curvature = 0.4 * shares * (1 - shares) + 1 / count
-        scale = (curvature * np.append(scatter, count) + penalties) ** -0.5
+        scale = (curvature * np.r_[scatter.astype(float), count] + penalties) ** -0.5
         # L-BFGS's first step has length 1, which this makes a sensible one.
         scale = (scale * count**0.5 / 5).astype(np.float32)
         terms = np.array([len(models) for models in models_by_fold])[self._fold].sum()

@@ -112,7 +112,7 @@ def _in_column(
         typed[code] if code in typed else _typed(name, spellings)
         for code, name in enumerate(classes.tolist())
     ]
-    return labelled, np.append(codes, -1)[cells], template_rows
+    return labelled, np.r_[codes, -1][cells], template_rows
 
 
 def _typed(label: Any, others: list[Any]) -> Any:
