@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from tests.auto.test_stacking import rings
 from tests.commands import in_scratch, trev  # noqa: F401
+from tests.tiny_encoders import write_bert
 from trev_jax import TRevisionClassifier
 from trev_jax.auto import revision
 from trev_jax.checks import outliers, table
@@ -107,6 +108,22 @@ def test_any_other_change_and_a_round_without_checked_rows_are_fitted_afresh(cha
     work()
     model.fit(inputs, labels, **more)
     assert work()[1] == 1
+
+
+def test_a_round_on_texts_takes_over_the_ngrams_until_a_text_changes(work, tmp_path):
+    # The encoder knows none of these words, so only their characters tell them apart.
+    rng, truth = np.random.default_rng(0), np.arange(200) % 2
+    texts = [f"the {('zorp', 'quux')[own]} sat on q{rng.integers(10**4)}x here" for own in truth]
+    checked = np.where(np.arange(200) < 20, truth, np.nan)
+    model = TRevisionClassifier(encoder=write_bert(tmp_path / "bert")).fit(texts, truth)
+    assert "ngrams" in model.learners_
+    work()
+    model.fit(texts, truth, corrections=checked)
+    assert work() == (0, 0)
+    assert_same(model, clone(model).fit(texts, truth, corrections=checked), texts)
+    work()
+    model.fit([texts[0].replace("zorp", "quux"), *texts[1:]], truth, corrections=checked)
+    assert work() == (1, 1)
 
 
 def test_weights_are_not_taken_over_into_other_coordinates(work, monkeypatch):

@@ -29,12 +29,20 @@ def memo(
     if len(inputs) * dataset.num_classes > _MOST_KEPT:
         return None
     votes = said.votes and (said.votes.item, said.votes.annotator, said.votes.label)
-    data = _digest(inputs), dataset.raw, withholding.names_of(given), dataset.groups
+    data = _digest(inputs), _text_digest(dataset.raw), withholding.names_of(given), dataset.groups
     labels = said.labels, said.classes.tolist(), votes, dataset.usable
     settings = setup.recipe, workdir.plain(setup.architecture), setup.seed, setup.preparation
     features = featuriser.plan, featuriser.arrays, setup.keep
     checked = bool((said.gold.known | said.gold.classless).any())
     return Memo(shelf, checked).given(data, labels, settings, features)
+
+
+def _text_digest(texts: np.ndarray | None) -> bytes:
+    """One text at a time. joblib would hold a copy of them all."""
+    digest = hashlib.sha256()
+    for text in () if texts is None else texts:
+        digest.update(repr(text).encode())
+    return digest.digest()
 
 
 def _digest(inputs: Any) -> list[bytes]:
