@@ -275,6 +275,7 @@ def _with_lean(
 
     # EM gains even without a lean, and that gain must not count for one.
     baselines, start = [sample.fit(peak)], peak.log_likelihood - cost - tuned.LEAN_COST
+    charged = _overfit(sample, peak, prior) if prior else 0
     for slips in tuned.SLIPS:
         leaning = sample.fit(sample.with_lean(peak, tuned.LEAN, slips))
         gain = leaning.log_likelihood - baselines[0].log_likelihood
@@ -288,7 +289,7 @@ def _with_lean(
             if start + gain + (_EM_STEPS - step) * abs(gain - before) < floor:
                 break
         # With more mistakes to place, the pattern has more to overfit than `cost` allows for.
-        more = _overfit(sample, leaning, prior) - _overfit(sample, peak, prior) if prior else 0
+        more = _overfit(sample, leaning, prior) - charged if prior else 0
         yield start + gain - share * max(more, 0), leaning
         if gain < -2 * likelihood.DROP:
             return

@@ -35,11 +35,7 @@ def calibrate(
     sizes = (counts + even + eye).sum(1, keepdims=True)
     roots = 2 * np.sqrt((transition + 1e-4 * prior.allowed) * sizes)
     start = np.r_[np.zeros(classes + 1), roots.ravel()]
-    tolerance = _TOLERANCE * descent.leeway(classes)
-
-    def is_flat(values: list[float]) -> bool:
-        return values[-2] - values[-1] <= tolerance * max(abs(values[-1]), 1)
-
+    is_flat = descent.gains_under(_TOLERANCE * descent.leeway(classes))
     best = descent.minimise(objective, start, _MOST_EVALUATIONS, is_flat).point
     temperature, affine, _, matrix = objective.unpack(best.astype(float))
     scaled = logits - logits.max(1, keepdims=True)

@@ -71,6 +71,11 @@ def minimise(
     return Minimum(point, values[-1], evaluations)
 
 
+def gains_under(share: float) -> Callable[[list[float]], bool]:
+    """An `is_flat` for a step that gains at most this share of the value, or of 1."""
+    return lambda values: values[-2] - values[-1] <= share * max(abs(values[-1]), 1)
+
+
 def leeway(classes: int) -> float:
     """What to multiply a tolerance by. More classes have more unknowns, whose sampling error costs
     far more likelihood than stopping early does."""

@@ -83,10 +83,7 @@ class Objective:
 
     def solve(self) -> Folds:
         size = tuned.REPAIR_FOLDS * (len(self.terms) + self.features.shape[1] * len(self.truth))
-
-        def is_flat(values: list[float]) -> bool:
-            return values[-2] - values[-1] <= _TOLERANCE * max(values[-1], 1)
-
+        is_flat = descent.gains_under(_TOLERANCE)
         return self.unpack(descent.minimise(self, np.zeros(size), _MOST_EVALUATIONS, is_flat).point)
 
     def unpack(self, point: np.ndarray) -> Folds:
